@@ -1,0 +1,61 @@
+// Package clusters defines what a provider's cluster can do. The providers are
+// in the packages local and kind.
+package clusters
+
+import (
+	"context"
+	"io"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+)
+
+// Cluster is a running cluster whose components can be switched one by one.
+// Only this module's providers implement it, so it may gain methods.
+type Cluster interface {
+	// Kubeconfig is the path of an administrator's kubeconfig. With several
+	// control planes it points at their load balancer.
+	Kubeconfig() string
+	// APIServers addresses each API server directly, in node order.
+	APIServers() []APIServer
+	// Versions asks every running instance for its version.
+	Versions(ctx context.Context) ([]Observed, error)
+	// NotUpgraded names the parts that no step changes, such as "etcd 3.7.4".
+	NotUpgraded() []string
+
+	// Apply makes the step's changes and returns once each changed instance is
+	// healthy and reports its new version. It does not drain. If an instance
+	// exits it returns at once; any error carries the failing health checks and
+	// the end of the instance's log.
+	Apply(ctx context.Context, step skew.Step) error
+	// Restart kills a component on one node, or on each in turn if node is
+	// empty, and returns once it is healthy again.
+	Restart(ctx context.Context, component skew.Component, node string) error
+	// Died delivers an error, with the end of its log, when a component or a
+	// node stops although nothing asked it to.
+	Died() <-chan error
+
+	// LoadImage copies an image from the container engine to every node.
+	LoadImage(ctx context.Context, name string) error
+	// AuditLog returns all API servers' audit events so far, as JSON lines. It
+	// is empty unless Config.Audit is set.
+	AuditLog(ctx context.Context) (io.ReadCloser, error)
+	// CollectLogs brings the files in Config.LogDir up to date. Each is named
+	// COMPONENT-NODE.log.
+	CollectLogs(ctx context.Context) error
+	// Destroy removes everything that the provider started.
+	Destroy(ctx context.Context) error
+}
+
+// APIServer addresses one API server, past the load balancer.
+type APIServer struct {
+	Node       string
+	Kubeconfig string
+}
+
+// Observed is what one running instance says of itself.
+type Observed struct {
+	Component skew.Component
+	Node      string
+	// Version is as reported, such as "v1.34.3".
+	Version string
+}

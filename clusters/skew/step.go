@@ -1,0 +1,93 @@
+package skew
+
+import (
+	"fmt"
+	"strings"
+)
+
+// StepKind says what a step changes. It is the "step" field of a report.
+type StepKind string
+
+// The kinds of step.
+const (
+	StepBaseline          StepKind = "baseline"
+	StepAPIServer                  = StepKind(APIServer)
+	StepControllerManager          = StepKind(ControllerManager)
+	StepScheduler                  = StepKind(Scheduler)
+	StepKubelet                    = StepKind(Kubelet)
+	StepProxy                      = StepKind(Proxy)
+	// StepDrain is the node step where nodes are simulated.
+	StepDrain StepKind = "drain"
+	// StepControlPlane is kubeadm's upgrade of one whole control-plane node.
+	StepControlPlane StepKind = "control-plane"
+	StepAddons       StepKind = "addons"
+	// StepExternal is a change that something other than skewwalk made.
+	StepExternal StepKind = "external"
+)
+
+// Change moves one instance to another version.
+type Change struct {
+	Component Component
+	Node      string
+	From, To  Version
+}
+
+// Step is one change to the cluster.
+type Step struct {
+	Kind StepKind
+	// Version is the release that the step belongs to.
+	Version Version
+	// Node is set on a step that is taken node by node.
+	Node string
+	// Entry names the user's install entry that an addons step upgrades. It is
+	// empty on the step that upgrades the built-in add-ons.
+	Entry string
+	// Drain says that Node is drained first and uncordoned afterwards.
+	Drain    bool
+	Rollback bool
+	Changes  []Change
+}
+
+// ID names the stage that follows the step, such as "1.34.3/kubelet/worker-1".
+func (s Step) ID() string {
+	if s.Kind == StepBaseline {
+		return string(StepBaseline)
+	}
+	var parts []string
+	if s.Rollback {
+		parts = append(parts, "rollback")
+	}
+	parts = append(parts, s.Version.String(), string(s.Kind))
+	if detail := s.Node + s.Entry; detail != "" {
+		parts = append(parts, detail)
+	}
+	return strings.Join(parts, "/")
+}
+
+// String describes the step: "kubelet on worker-1 1.33.4 -> 1.34.3".
+func (s Step) String() string {
+	text := string(s.Kind)
+	switch {
+	case s.Kind == StepDrain:
+		text = "drain of " + s.Node
+	case s.Kind == StepAddons && s.Entry != "":
+		text = "upgrade of " + s.Entry
+	case s.Kind == StepAddons:
+		text = "upgrade of the add-ons"
+	case s.Node != "":
+		text += " on " + s.Node
+	}
+	if len(s.Changes) > 0 {
+		text += fmt.Sprintf(" %s -> %s", s.Changes[0].From, s.Changes[0].To)
+	}
+	if s.Rollback {
+		text += " (rollback)"
+	}
+	return text
+}
+
+// Stage is the cluster at rest after a step.
+type Stage struct {
+	Step  Step
+	State State
+}
