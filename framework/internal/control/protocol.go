@@ -1,0 +1,129 @@
+// Package control is the supervisor's API: JSON over a private Unix socket.
+package control
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/skewwalk/skewwalk/clusters"
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/addon"
+)
+
+// EnvSocket tells a suite where the supervisor listens.
+const EnvSocket = "SKEWWALK_SOCKET"
+
+// The calls, each with the types of its request and its answer.
+var (
+	GetStatus = Call[None, Status]{"status"}
+	// TakeStep performs a step and returns once its result is observed at work.
+	TakeStep = Call[skew.Step, None]{"take-step"}
+	// EnterStage tells specs where the walk is, and reads the versions afresh.
+	EnterStage       = Call[Position, Status]{"enter-stage"}
+	RestartComponent = Call[skew.Instance, None]{"restart-component"}
+	// DrainNode drains a node and uncordons it again.
+	DrainNode    = Call[string, None]{"drain-node"}
+	StartAddon   = Call[AddonSpec, Addon]{"start-addon"}
+	GetAddon     = Call[string, Addon]{"get-addon"}
+	RestartAddon = Call[AddonRestart, Addon]{"restart-addon"}
+	GetAddonLog  = Call[string, string]{"get-addon-log"}
+	LoadImage    = Call[string, None]{"load-image"}
+	// CollectLogs updates the log folder.
+	CollectLogs = Call[None, None]{"collect-logs"}
+	// CopyAuditLog writes the audit log so far to the named file.
+	CopyAuditLog = Call[string, None]{"copy-audit-log"}
+	// AwaitDeath blocks until something has died, and returns what.
+	AwaitDeath = Call[None, string]{"await-death"}
+	// Keep lets the cluster outlive the runner.
+	Keep = Call[None, None]{"keep"}
+	// Shutdown removes the cluster and ends the supervisor.
+	Shutdown = Call[None, None]{"shutdown"}
+)
+
+// None is an empty request or answer.
+type None struct{}
+
+// Position is a place in the walk.
+type Position struct {
+	StageID string
+	Step    skew.Step
+	// Next is the step that follows, or nil at the last stage.
+	Next *skew.Step
+}
+
+// Status is the cluster as specs see it.
+type Status struct {
+	Position
+	RunID      string
+	Kubeconfig string
+	APIServers []clusters.APIServer
+	// StateDir holds survival state and lasts the whole walk.
+	StateDir    string
+	Versions    []clusters.Observed
+	NotUpgraded []string
+	// RealNodes says that kubelets run the pods.
+	RealNodes bool
+	// Managed says that skewwalk started the cluster, and may restart and drain it.
+	Managed bool
+	// AgentImages has the image of each agent release that the nodes can run.
+	AgentImages map[string]string
+	Addons      []Addon
+	// Evicted lists every pod that a drain has removed so far.
+	Evicted  []types.UID
+	Restarts []Restart
+}
+
+// State returns the observed versions. One that cannot be read is left out.
+func (s Status) State() skew.State {
+	var state skew.State
+	for _, o := range s.Versions {
+		if v, err := skew.ParseReported(o.Version); err == nil {
+			state = append(state, skew.Instance{Component: o.Component, Node: o.Node, Version: v})
+		}
+	}
+	return state
+}
+
+// Restart records a restart outside of a step.
+type Restart struct {
+	Name, Reason string
+	At           time.Time
+}
+
+// AddonSpec says how to start an add-on, or how to replace a running one.
+type AddonSpec struct {
+	Name   string
+	Source addon.Source
+	// Argument is the command, or the manifest's path or URL.
+	Argument string
+	// Dir is where a command runs.
+	Dir     string
+	Defects []string
+	// ServiceAccount is NAMESPACE/NAME of an existing account for a command.
+	ServiceAccount string
+}
+
+// Addon is a running add-on, or the reason why there is none.
+type Addon struct {
+	Name        string
+	Unavailable string
+	Source      addon.Source
+	Namespace   string
+	Release     string
+	// Instance changes whenever the program starts anew.
+	Instance string
+	// Node is empty unless the add-on runs in a pod.
+	Node string
+	// Address is a loopback address that leads to the add-on's API for the whole walk.
+	Address    string
+	ServerName string
+	CA         []byte
+	Absent     []string
+}
+
+// AddonRestart asks for an add-on to be stopped and started.
+type AddonRestart struct {
+	Name     string
+	Graceful bool
+}

@@ -1,0 +1,91 @@
+// Package kube builds Kubernetes clients that ride out an API server's restart
+// without hiding a ready server's errors.
+package kube
+
+import (
+	"fmt"
+	"net/http"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/features"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// UserAgent marks skewwalk's own requests in audit logs and managed fields.
+const UserAgent = "skewwalk"
+
+// RunLabel carries the run's ID on whatever skewwalk creates in a cluster.
+const RunLabel = "skewwalk.local/run"
+
+// ReleaseGate is the readiness gate that simulated nodes honour as a kubelet does.
+const ReleaseGate = "skewwalk.local/released"
+
+func init() {
+	utilruntime.Must(apiextensionsv1.AddToScheme(scheme.Scheme))
+	features.ReplaceFeatureGates(withoutWatchList{features.FeatureGates()})
+}
+
+// withoutWatchList turns off streaming lists: an old server ignores their
+// parameter, and the informer then waits for ever.
+type withoutWatchList struct{ features.Gates }
+
+func (g withoutWatchList) Enabled(feature features.Feature) bool {
+	return feature != features.WatchListClient && g.Gates.Enabled(feature)
+}
+
+// Load reads exactly the named kubeconfig, never the user's default. The result
+// has no rate limit and does not wait for a server that is away.
+func Load(kubeconfig string) (*rest.Config, error) {
+	raw, err := clientcmd.LoadFromFile(kubeconfig)
+	if err == nil {
+		err = clientcmd.ResolveLocalPaths(raw)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
+	}
+	config.QPS, config.UserAgent, config.WarningHandler = -1, UserAgent, rest.NoWarnings{}
+	return config, nil
+}
+
+// Clients are the ways to talk to one endpoint.
+type Clients struct {
+	client.WithWatch
+	Typed kubernetes.Interface
+	// Config waits for a server that is not ready; Plain does not.
+	Config, Plain *rest.Config
+}
+
+// Connect returns patient clients for a kubeconfig. It sends no request.
+func Connect(kubeconfig string) (*Clients, error) {
+	plain, err := Load(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	return ForConfig(plain)
+}
+
+// ForConfig is Connect for a configuration that is already loaded.
+func ForConfig(plain *rest.Config) (*Clients, error) {
+	ready, err := Readiness(plain)
+	if err != nil {
+		return nil, err
+	}
+	c := &Clients{Plain: plain, Config: rest.CopyConfig(plain)}
+	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return patient{next, ready} })
+	if c.Typed, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return nil, err
+	}
+	if c.WithWatch, err = client.NewWithWatch(c.Config, client.Options{}); err != nil {
+		return nil, err
+	}
+	return c, nil
+}

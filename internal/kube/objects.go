@@ -1,0 +1,131 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/internal/await"
+)
+
+const setupLimit = 90 * time.Second
+
+// SetLabel adds one label without changing a map that the object may share.
+func SetLabel(object metav1.Object, key, value string) {
+	labels := map[string]string{}
+	maps.Copy(labels, object.GetLabels())
+	labels[key] = value
+	object.SetLabels(labels)
+}
+
+// CreateNamespace creates a namespace and waits for its default ServiceAccount,
+// without which its first pods would be refused.
+func (c *Clients) CreateNamespace(ctx context.Context, namespace *corev1.Namespace) error {
+	if err := c.Create(ctx, namespace); err != nil {
+		return err
+	}
+	return await.Within(ctx, setupLimit, func(ctx context.Context) error {
+		return c.Get(ctx, client.ObjectKey{Namespace: namespace.Name, Name: "default"}, &corev1.ServiceAccount{})
+	})
+}
+
+// Ensure creates each object that does not exist yet.
+func (c *Clients) Ensure(ctx context.Context, objects ...client.Object) error {
+	for _, object := range objects {
+		if err := client.IgnoreAlreadyExists(c.Create(ctx, object)); err != nil {
+			return fmt.Errorf("creating %T %s: %w", object, object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// InstallCRDs creates the definitions that are absent and waits until all are served.
+func (c *Clients) InstallCRDs(ctx context.Context, crds ...*apiextensionsv1.CustomResourceDefinition) error {
+	for _, crd := range crds {
+		if err := c.Ensure(ctx, crd.DeepCopy()); err != nil {
+			return err
+		}
+	}
+	for _, crd := range crds {
+		if err := c.AwaitCRD(ctx, crd.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AwaitCRD waits until a definition is established and in discovery.
+func (c *Clients) AwaitCRD(ctx context.Context, name string) error {
+	return await.Within(ctx, setupLimit, func(ctx context.Context) error {
+		var crd apiextensionsv1.CustomResourceDefinition
+		if err := c.Get(ctx, client.ObjectKey{Name: name}, &crd); err != nil {
+			return err
+		}
+		for _, version := range crd.Spec.Versions {
+			if !version.Served {
+				continue
+			}
+			served, err := c.Typed.Discovery().ServerResourcesForGroupVersion(crd.Spec.Group + "/" + version.Name)
+			if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == crd.Spec.Names.Plural }) {
+				return fmt.Errorf("CustomResourceDefinition %s is not served yet: %v", name, crd.Status.Conditions)
+			}
+		}
+		return nil
+	})
+}
+
+// Token returns a bearer token of a ServiceAccount.
+func (c *Clients) Token(ctx context.Context, namespace, account string) (string, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: ptr.To[int64](30 * 24 * 3600)}}
+	answer, err := c.Typed.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	if err != nil {
+		return "", fmt.Errorf("requesting a token of ServiceAccount %s/%s: %w", namespace, account, err)
+	}
+	return answer.Status.Token, nil
+}
+
+// WriteKubeconfig writes a kubeconfig with one context.
+func WriteKubeconfig(path string, cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, namespace string) error {
+	const name = "skewwalk"
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
+		CurrentContext: name,
+	}, path)
+}
+
+// Events lists a namespace's events as text, oldest first, or only those whose
+// object's name begins with prefix.
+func (c *Clients) Events(ctx context.Context, namespace, prefix string) string {
+	var events corev1.EventList
+	if err := c.List(ctx, &events, client.InNamespace(namespace)); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Sprintf("(no events: %v)", err)
+	}
+	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	var text strings.Builder
+	for _, e := range events.Items {
+		if strings.HasPrefix(e.InvolvedObject.Name, prefix) {
+			fmt.Fprintf(&text, "%s %s %s/%s %s: %s\n", e.CreationTimestamp.UTC().Format(time.TimeOnly), e.Type,
+				e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Reason, e.Message)
+		}
+	}
+	return text.String()
+}
+
+// IsGone reports whether a delete failed only because the object is gone, or is
+// no longer the one that its UID precondition names.
+func IsGone(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsConflict(err) }
