@@ -1,0 +1,170 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// ReadPath returns the objects in a file, or in a folder and those below it, in
+// order of name. In a folder, a file with no manifest in it is passed over.
+func ReadPath(path string) ([]Object, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err != nil || !info.IsDir() {
+		return Read(path, file)
+	}
+	reader := &folderReader{visited: map[string]bool{}}
+	if err := reader.visit(path); err != nil {
+		return nil, err
+	}
+	if len(reader.objects) == 0 {
+		return nil, fmt.Errorf("%s %w in any .yaml, .yml or .json file", path, ErrNoObjects)
+	}
+	return reader.objects, nil
+}
+
+type folderReader struct {
+	objects []Object
+	size    int
+	// visited has real paths, so that links make neither loops nor duplicates.
+	visited map[string]bool
+}
+
+var (
+	// toolLitter is what version control, editors and archivers leave, and prose.
+	toolLitter      = regexp.MustCompile(`(?i)^(\.git|\.hg|\.svn|__MACOSX|\._.*|\.?#.*|.*(~|\.(bak|orig|rej|old|swp|md)))$`)
+	manifestName    = regexp.MustCompile(`(?i)\.(ya?ml|json)$`)
+	manifestOpening = regexp.MustCompile(`^(\s*(#.*|---.*)?\n)*(\{\s*")?(apiVersion|kind)"?\s*:`)
+	manifestKey     = regexp.MustCompile(`apiVersion|kind|metadata`)
+)
+
+func (f *folderReader) visit(path string) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		target, err = filepath.Abs(target)
+	}
+	if err != nil {
+		return fmt.Errorf("following %s: %w", path, err)
+	}
+	info, err := os.Stat(target)
+	switch {
+	case err != nil:
+		return err
+	case f.visited[target]:
+		return nil
+	case info.IsDir():
+		f.visited[target] = true
+		return f.visitFolder(path)
+	case !info.Mode().IsRegular():
+		return nil
+	case manifestName.MatchString(path):
+		f.visited[target] = true
+		return f.visitFile(path)
+	}
+	return refuseMisnamed(path)
+}
+
+func (f *folderReader) visitFolder(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if toolLitter.MatchString(entry.Name()) {
+			continue
+		}
+		if err := f.visit(filepath.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return readLimited(path, file)
+}
+
+func (f *folderReader) visitFile(path string) error {
+	data, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	if f.size += len(data); f.size > MaxFolderSize {
+		return fmt.Errorf("%s: the folder's files are together %w of %d MiB", path, errLimit, MaxFolderSize>>20)
+	}
+	documents, err := parse(path, data)
+	if errors.Is(err, errJSONSyntax) && !manifestKey.Match(ascii(data)) {
+		return nil // Editors' settings are JSON with comments.
+	} else if err != nil {
+		return err
+	}
+	if len(documents) == 1 {
+		fields, _ := documents[0].value.(map[string]any)
+		if isKustomization(fields) || isKustomizationFile(path) {
+			return checkOnlyLists(path, fields)
+		}
+	}
+	// One manifest makes the file a manifest: a stray --- must not cut half off.
+	if !slices.ContainsFunc(documents, func(d document) bool { return looksLikeManifest(d.value) }) {
+		return nil
+	}
+	objects, err := objectsOf(path, documents)
+	f.objects = append(f.objects, objects...)
+	return err
+}
+
+// ascii is enough of a decoding to look for keys in text that may be UTF-16 or cut off.
+func ascii(data []byte) []byte {
+	return slices.DeleteFunc(bytes.Clone(data), func(b byte) bool { return b == 0 || b > 0x7f })
+}
+
+// refuseMisnamed speaks up for a manifest that kubectl would pass over.
+func refuseMisnamed(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	opening, err := io.ReadAll(io.LimitReader(file, 8<<10))
+	if err != nil {
+		return err
+	}
+	if opening = ascii(opening); manifestOpening.Match(opening) && bytes.Contains(opening, []byte("metadata")) {
+		return fmt.Errorf("%s looks like a manifest, but only .yaml, .yml and .json files are read from a folder: rename it, or move it out", path)
+	}
+	return nil
+}
+
+// looksLikeManifest is true of broken manifests too, so that they are reported.
+func looksLikeManifest(value any) bool {
+	if items, isList := value.([]any); isList {
+		return slices.ContainsFunc(items, looksLikeManifest)
+	}
+	fields, _ := value.(map[string]any)
+	apiVersion, _ := fields["apiVersion"].(string)
+	if strings.HasPrefix(apiVersion, "kind.x-k8s.io/") || strings.HasPrefix(apiVersion, "skaffold/") || apiVersion == "v1" && fields["kind"] == "Config" {
+		return false // Tools' settings, shaped like objects.
+	}
+	signs := 0
+	for key := range fields {
+		if slices.Contains([]string{"apiversion", "kind", "metadata", "spec", "items"}, strings.ToLower(key)) {
+			signs++
+		}
+	}
+	return signs >= 2
+}

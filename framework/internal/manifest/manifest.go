@@ -1,0 +1,118 @@
+// Package manifest reads users' Kubernetes objects as kubectl would, and says
+// with file and line what is wrong with them. No error quotes a field's value
+// beyond an object's identity, because it may be a Secret's.
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/skewwalk/skewwalk/framework/internal/textfile"
+)
+
+// The limits on input, each far above the largest real charts.
+const (
+	// MaxFileSize bounds one file or stream.
+	MaxFileSize = 32 << 20
+	// MaxFolderSize bounds the manifests under one folder together.
+	MaxFolderSize = 256 << 20
+	// MaxDepth bounds the nesting of a document.
+	MaxDepth = 200
+	// MaxAliasGrowth bounds what YAML aliases add to one file.
+	MaxAliasGrowth = 8 << 20
+)
+
+var (
+	// ErrNoObjects is wrapped when a path or a stream holds no object.
+	ErrNoObjects = errors.New("holds no Kubernetes objects")
+
+	errLimit    = errors.New("over the limit")
+	errTooDeep  = fmt.Errorf("nested %w of %d levels", errLimit, MaxDepth)
+	errTemplate = errors.New("this looks like an unrendered template: render it first, or give its chart to --helm")
+)
+
+// Object is one of the user's objects.
+type Object struct {
+	*unstructured.Unstructured
+	// Source is where it was read, as file:line.
+	Source string
+}
+
+// Read returns the objects in a stream of YAML or JSON, which messages call name.
+func Read(name string, r io.Reader) ([]Object, error) {
+	data, err := readLimited(name, r)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := objectsOf(name, documents)
+	if err == nil && len(objects) == 0 {
+		return nil, fmt.Errorf("%s %w", name, ErrNoObjects)
+	}
+	return objects, err
+}
+
+func readLimited(name string, r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	if len(data) > MaxFileSize {
+		return nil, fmt.Errorf("%s: its size is %w of %d MiB: split it", name, errLimit, MaxFileSize>>20)
+	}
+	return data, nil
+}
+
+// document is a parsed YAML document or JSON value that is not empty.
+type document struct {
+	// value holds what JSON decodes to, with whole numbers as int64.
+	value any
+	line  int
+	// itemLines has the line of each item, if the document is a list.
+	itemLines []int
+}
+
+// lineError is a problem at one line of the file that is being parsed.
+type lineError struct {
+	line int
+	err  error
+}
+
+func (p *lineError) in(name string) error { return fmt.Errorf("%s:%d: %w", name, p.line, p.err) }
+
+func parse(name string, data []byte) ([]document, error) {
+	text, err := textfile.ToUTF8(data)
+	var encoding *textfile.EncodingError
+	if errors.As(err, &encoding) {
+		return nil, (&lineError{encoding.Line, err}).in(name)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+
+	var asJSON *lineError
+	if startsLikeJSON.Match(text) {
+		var documents []document
+		if documents, asJSON = parseJSON(text); asJSON == nil {
+			return documents, nil
+		} else if !errors.Is(asJSON.err, errJSONSyntax) {
+			return nil, asJSON.in(name)
+		}
+	}
+	// YAML's flow style begins like JSON, so it gets a turn too.
+	documents, problem := parseYAML(text)
+	switch {
+	case problem == nil:
+		return documents, nil
+	case asJSON != nil && !errors.Is(problem.err, errTemplate) && !bytes.Contains(text, []byte("\n---")):
+		return nil, asJSON.in(name)
+	}
+	return nil, problem.in(name)
+}

@@ -1,0 +1,153 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var placeholder = regexp.MustCompile(`\{\{|\{%|\$\{|\$\(`)
+
+func objectsOf(name string, documents []document) ([]Object, error) {
+	var objects []Object
+	for _, doc := range documents {
+		source := fmt.Sprintf("%s:%d", name, doc.line)
+		if items, isList := listItems(doc.value); isList {
+			for n, item := range items {
+				child := document{value: item, line: doc.line}
+				if len(doc.itemLines) == len(items) {
+					child.line = doc.itemLines[n]
+				}
+				found, err := objectsOf(name, []document{child})
+				if err != nil {
+					return nil, err
+				}
+				objects = append(objects, found...)
+			}
+			continue
+		}
+		fields, _ := doc.value.(map[string]any)
+		if err := checkObject(fields); err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+		objects = append(objects, Object{&unstructured.Unstructured{Object: fields}, source})
+	}
+	return objects, nil
+}
+
+// listItems opens a bare sequence or a List kind. The items of a typed list, as
+// an API server returns it, get their kind from the list.
+func listItems(value any) (items []any, isList bool) {
+	if items, isList = value.([]any); isList {
+		return items, true
+	}
+	fields, _ := value.(map[string]any)
+	kind, _ := fields["kind"].(string)
+	held, hasItems := fields["items"]
+	items, isList = held.([]any)
+	itemKind, namedList := strings.CutSuffix(kind, "List")
+	if !namedList || !hasItems || !isList && held != nil {
+		return nil, false
+	}
+	for _, item := range items {
+		if item, ok := item.(map[string]any); ok && itemKind != "" && item["kind"] == nil && item["apiVersion"] == nil {
+			item["kind"], item["apiVersion"] = itemKind, fields["apiVersion"]
+		}
+	}
+	return items, true
+}
+
+func checkObject(fields map[string]any) error {
+	if fields["apiVersion"] == nil && fields["kind"] == nil {
+		return errors.New("this is not a Kubernetes object: it has neither apiVersion nor kind")
+	}
+	if isKustomization(fields) {
+		return errKustomization
+	}
+	metadata, _ := fields["metadata"].(map[string]any)
+	if metadata["name"] == nil && metadata["generateName"] != nil {
+		return errors.New("the object has only metadata.generateName: give it a metadata.name, so that it can be found again at each stage")
+	}
+	for _, field := range []struct {
+		path     string
+		value    any
+		optional bool
+	}{
+		{"apiVersion", fields["apiVersion"], false},
+		{"kind", fields["kind"], false},
+		{"metadata.name", metadata["name"], false},
+		{"metadata.namespace", metadata["namespace"], true},
+	} {
+		if !field.optional && (field.value == nil || field.value == "") {
+			return fmt.Errorf("the object has no %s", field.path)
+		}
+		if err := checkIdentifier(field.path, field.value); err != nil {
+			return err
+		}
+	}
+	object := unstructured.Unstructured{Object: fields}
+	if version, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil || version.Version == "" {
+		return errors.New("apiVersion must be VERSION or GROUP/VERSION")
+	}
+	if err := checkLabels(metadata); err != nil {
+		return err
+	}
+	if rankOf(object.GroupVersionKind().GroupKind()) == rankWorkload && hasTemplatedImage(fields["spec"]) {
+		return fmt.Errorf("a container's image: %w", errTemplate)
+	}
+	return nil
+}
+
+// checkIdentifier is for fields in which braces can only be a template's.
+func checkIdentifier(path string, value any) error {
+	if text, _ := value.(string); placeholder.MatchString(text) {
+		return fmt.Errorf("%s: %w", path, errTemplate)
+	}
+	return checkText(path, value)
+}
+
+func checkText(path string, value any) error {
+	if _, isText := value.(string); !isText && value != nil {
+		return fmt.Errorf("%s must be text: put it in quotes", path)
+	}
+	return nil
+}
+
+// checkLabels refuses what Unstructured's getters would read as no labels at all.
+func checkLabels(metadata map[string]any) error {
+	for _, group := range []struct {
+		name  string
+		check func(string, any) error
+	}{{"labels", checkIdentifier}, {"annotations", checkText}} {
+		entries, isMap := metadata[group.name].(map[string]any)
+		if !isMap && metadata[group.name] != nil {
+			return fmt.Errorf("metadata.%s must be a mapping", group.name)
+		}
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if err := group.check(fmt.Sprintf("metadata.%s[%q]", group.name, key), entries[key]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// hasTemplatedImage finds what a cluster with simulated nodes would run happily.
+func hasTemplatedImage(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, hasTemplatedImage)
+	case map[string]any:
+		if image, _ := value["image"].(string); placeholder.MatchString(image) {
+			return true
+		}
+		return hasTemplatedImage([]any{value["jobTemplate"], value["template"], value["spec"], value["containers"], value["initContainers"]})
+	}
+	return false
+}
