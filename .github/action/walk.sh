@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# The work of action.yml. It runs by hand too, from the folder that holds your manifests:
+#
+#   INPUT_PROVIDER=local INPUT_FROM=1.33 INPUT_TO=1.34 INPUT_MANIFESTS=deploy path/to/walk.sh
+#
+# SKEWWALK_BIN names a binary to use in place of one built from this script's checkout.
+set -euo pipefail
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd)
+outputs=${GITHUB_OUTPUT:-/dev/null}
+summary=${GITHUB_STEP_SUMMARY:-/dev/null}
+
+if [[ ${1:-} == cache-keys ]]; then
+  {
+    echo "modules=$(go env GOMODCACHE)"
+    echo "builds=$(go env GOCACHE)"
+    echo "go=$(cat "$root/go.mod" "$root/go.sum" | cksum | tr ' ' -)"
+    date -u +month=%Y-%m # "1.34" is a new patch each month.
+  } >>"$outputs"
+  exit
+fi
+
+args=()
+
+# option FLAG VALUE passes the value whole, if there is one.
+option() {
+  [[ -z $2 ]] || args+=("$1" "$2")
+}
+
+# each_line TEXT [FLAG] passes every line that is not blank.
+each_line() {
+  local line
+  while read -r line; do
+    [[ -z $line ]] || args+=("${@:2}" "$line")
+  done <<<"${1//$'\r'/}"
+}
+
+# script FLAG TEXT makes any line's failure the script's, as in a workflow's own steps.
+script() {
+  local text=${2%$'\n'}
+  [[ $text != *$'\n'* ]] || text="set -e"$'\n'"$text"
+  option "$1" "$text"
+}
+
+each_line "${INPUT_MANIFESTS:-}" -f
+each_line "${INPUT_KUSTOMIZE:-}" -k
+option --helm "${INPUT_HELM:-}"
+script --check "${INPUT_CHECK:-}"
+option --label-filter "${INPUT_LABEL_FILTER:-}"
+option --plan "${INPUT_PLAN:-}"
+# GitHub only warns of a misspelt input, and the built-in suites would then pass in its place.
+if [[ ${#args[@]} == 0 ]]; then
+  echo "skewwalk: nothing to check: give manifests, kustomize, helm, check, label-filter or plan" >&2
+  exit 2
+fi
+
+provider=${INPUT_PROVIDER:-}
+if [[ -z $provider ]] && ! grep -Eqs '^[[:space:]]*"?provider"?:' -- "${INPUT_PLAN:-}"; then
+  provider=kind
+fi
+out=${INPUT_OUT:-_artifacts/skewwalk}
+option --provider "$provider"
+option --from "${INPUT_FROM:-}"
+option --to "${INPUT_TO:-}"
+script --setup "${INPUT_SETUP:-}"
+each_line "${INPUT_VALUES:-}" --values
+each_line "${INPUT_LOAD_IMAGES:-}" --load-image
+each_line "${INPUT_ARGS:-}"
+option --out "$out"
+
+binary=${SKEWWALK_BIN:-}
+if [[ -z $binary ]]; then
+  build=$(mktemp -d)
+  trap 'rm -rf "$build"' EXIT
+  binary=$build/skewwalk
+  # A vendored copy sits inside somebody else's repository and Go workspace.
+  CGO_ENABLED=0 GOWORK=off GOFLAGS=-buildvcs=false go build -C "$root" -o "$binary" ./cmd/skewwalk || exit 3
+fi
+
+# An earlier run's summary must not stand in for a run that writes none.
+rm -f -- "$out/summary.md"
+status=0
+"$binary" run "${args[@]}" || status=$?
+
+if [[ -f $out/summary.md ]]; then
+  cat -- "$out/summary.md"
+else
+  echo "## skewwalk ended with status $status and no report: the step's log says why"
+fi >>"$summary"
+printf 'out=%s\nexit-status=%s\n' "$out" "$status" >>"$outputs"
+exit "$status"
