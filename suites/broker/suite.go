@@ -1,6 +1,41 @@
+// Package broker checks a template service broker from outside, through the Open
+// Service Broker API and the Kubernetes API.
 package broker
 
-import "github.com/skewwalk/skewwalk/framework"
+import (
+	"context"
+
+	. "github.com/onsi/ginkgo/v2"
+	routev1 "github.com/openshift/api/route/v1"
+	templatev1 "github.com/openshift/api/template/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/skewwalk/skewwalk/framework"
+)
+
+const addonName = "broker"
 
 // Suite is the broker suite.
-var Suite = framework.Suite{Name: "broker", Specs: func() {}}
+var Suite = framework.Suite{Name: "broker", Specs: func() {
+	utilruntime.Must(templatev1.Install(scheme.Scheme))
+	utilruntime.Must(routev1.Install(scheme.Scheme))
+
+	Describe("The template broker", framework.NeedsAddon(addonName), func() {
+		survivalSpec(&platform{Framework: framework.New()})
+	})
+	// Removing a spec's namespace is costly, so each covers a subject, not one request.
+	Describe("The template broker", framework.NeedsAddon(addonName), func() {
+		p := &platform{Framework: framework.New()}
+		BeforeEach(func(ctx context.Context) {
+			p.enrol(ctx)
+			p.connect(ctx)
+			DeferCleanup(p.removeInstances)
+		})
+		lifecycleSpecs(p)
+		protocolSpecs(p)
+		routeSpec(p)
+		burstSpec(p)
+		restartSpec(p)
+	})
+}}

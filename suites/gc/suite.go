@@ -1,6 +1,19 @@
+// Package gc checks the garbage collector with built-in kinds only, so that it
+// needs no add-on and runs on any release.
 package gc
 
-import "github.com/skewwalk/skewwalk/framework"
+import (
+	. "github.com/onsi/ginkgo/v2"
+
+	"github.com/skewwalk/skewwalk/framework"
+)
 
 // Suite is the gc suite.
-var Suite = framework.Suite{Name: "gc", Specs: func() {}}
+var Suite = framework.Suite{Name: "gc", Specs: func() {
+	Describe("The garbage collector", func() {
+		c := collector{framework.New()}
+		deletionSpecs(c)
+		restartSpec(c)
+		crossNamespaceSpec(c)
+	})
+}}

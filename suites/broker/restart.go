@@ -1,0 +1,42 @@
+package broker
+
+import (
+	"context"
+	"net/http"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/skewwalk/skewwalk/framework"
+)
+
+func restartSpec(p *platform) {
+	It("finishes a provision that it was killed in the middle of", Serial, framework.Disruptive, framework.Conformance, func(ctx context.Context) {
+		By("ordering an instance whose pod is held unready")
+		held := p.AgentPod("v1")
+		framework.HoldReadiness(&held)
+		i := p.newInstance(p.offer(ctx, ephemeral(held)))
+		operation := p.expect(ctx, http.StatusAccepted, i.provision(withHost())).Operation
+		pod := p.awaitJenkinsPod(ctx, "a running pod", func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+		password, before := p.generatedPassword(ctx), p.inventory(ctx)
+		Expect(p.expect(ctx, http.StatusOK, i.poll(operation)).State).To(Equal(inProgress))
+
+		By("killing the broker")
+		killed := p.broker.Instance
+		p.reach(p.KillAddon(ctx, addonName))
+		Expect(p.broker.Instance).NotTo(Equal(killed), "the broker must have started anew")
+		Expect(p.expect(ctx, http.StatusOK, i.poll(operation)).State).To(Equal(inProgress))
+		p.expect(ctx, http.StatusUnprocessableEntity, i.bind(newID()))
+
+		By("letting the pod become ready")
+		Expect(p.ReleaseReadiness(ctx, pod)).To(Succeed())
+		p.awaitProvisioned(ctx, i, operation)
+		p.expect(ctx, http.StatusCreated, i.bind(newID())).Credentials.mustEqual(p.jenkinsCredentials(ctx, defaultUser, password))
+		after := p.inventory(ctx)
+		Expect(after.names()).To(ConsistOf(jenkinsObjects(i)))
+		for name, uid := range before {
+			Expect(after).To(HaveKeyWithValue(name, uid), "nothing may be made a second time")
+		}
+	})
+}

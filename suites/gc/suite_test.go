@@ -1,0 +1,5 @@
+package gc
+
+import "testing"
+
+func TestSuite(t *testing.T) { Suite.Test(t) }
