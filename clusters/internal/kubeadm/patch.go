@@ -1,0 +1,78 @@
+package kubeadm
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// PodPatch is what a static pod gets on top of the manifest that kubeadm
+// generates. kubeadm applies it at init, join and upgrade, so every release
+// gets its own flags and ours.
+type PodPatch struct {
+	// Container is the name of the pod's only container, such as "etcd".
+	Container string
+	// Defaults come before kubeadm's flags and Overrides after them. The last wins.
+	Defaults, Overrides []string
+	// HostDir is mounted at the same path, if set.
+	HostDir string
+	// Generation makes the pod a new one even if nothing else changes. A new pod
+	// starts at once, where a killed container would sit in CrashLoopBackOff.
+	Generation int64
+}
+
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value string `json:"value"`
+}
+
+// Probes that kill are removed: on a starved machine they would cause the very
+// failures that a walk looks for. An API server sits out its whole grace period
+// waiting for watches to end, so that is short.
+const strategicPatch = `metadata:
+  annotations: {skewwalk.local/generation: "%d"}
+spec:
+  terminationGracePeriodSeconds: 1
+  volumes: %s
+  containers:
+  - name: %s
+    livenessProbe: null
+    startupProbe: null
+    volumeMounts: %s
+`
+
+// Files returns the patch as files for kubeadm's patches folder, by name.
+func (p PodPatch) Files() (map[string]string, error) {
+	operations := []operation{}
+	for _, flag := range slices.Backward(p.Defaults) {
+		operations = append(operations, operation{"add", "/spec/containers/0/command/1", flag})
+	}
+	for _, flag := range p.Overrides {
+		operations = append(operations, operation{"add", "/spec/containers/0/command/-", flag})
+	}
+	volumes, mounts := []corev1.Volume{}, []corev1.VolumeMount{}
+	if p.HostDir != "" {
+		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: p.HostDir}}
+		volumes = append(volumes, corev1.Volume{Name: "skewwalk", VolumeSource: source})
+		mounts = append(mounts, corev1.VolumeMount{Name: "skewwalk", MountPath: p.HostDir})
+	}
+	flagsJSON, err := json.Marshal(operations)
+	if err != nil {
+		return nil, err
+	}
+	volumesJSON, err := json.Marshal(volumes)
+	if err != nil {
+		return nil, err
+	}
+	mountsJSON, err := json.Marshal(mounts)
+	if err != nil {
+		return nil, err
+	}
+	return map[string]string{
+		p.Container + "0+strategic.yaml": fmt.Sprintf(strategicPatch, p.Generation, volumesJSON, p.Container, mountsJSON),
+		p.Container + "1+json.json":      string(flagsJSON),
+	}, nil
+}

@@ -1,0 +1,141 @@
+package nodeimage
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skewwalk/skewwalk/clusters/internal/ociimage"
+	"github.com/skewwalk/skewwalk/internal/process"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+// BuiltRepository is the name of every built image, without its tag.
+const BuiltRepository = "localhost/skewwalk-node"
+
+const debianSuite = "trixie"
+
+var debianOptions = []string{
+	"--variant=essential",
+	"--include=systemd,systemd-sysv,containerd,runc,containernetworking-plugins,etcd-server,catatonit," +
+		"iptables,nftables,conntrack,iproute2,procps,mount,kmod,mawk,curl,ca-certificates",
+	"--dpkgopt=force-unsafe-io",
+	"--dpkgopt=path-exclude=/usr/share/man/*",
+	"--dpkgopt=path-exclude=/usr/share/locale/*",
+	// No Debian service is wanted, nor the building machine's identity.
+	`--customize-hook=rm -rf "$1"/etc/systemd/system/*.wants "$1"/etc/hostname "$1"/etc/resolv.conf`,
+}
+
+// builtName is derived from the recipe, so a changed recipe is built afresh.
+func builtName(arch string) string {
+	recipe := fmt.Sprint(arch, debianSuite, debianOptions, kindModule, kindFiles, ownFiles, coreDNSModule, coreDNSPlugins)
+	return fmt.Sprintf("%s:%.6x", BuiltRepository, sha256.Sum256([]byte(recipe)))
+}
+
+func (r Request) built(ctx context.Context) (Source, error) {
+	source := Source{request: r, image: builtName(r.Arch)}
+	if source.present = r.Engine.HasImage(ctx, source.image); source.present {
+		return source, nil
+	}
+	if runtime.GOOS != "linux" || runtime.GOARCH != r.Arch {
+		return source, fmt.Errorf("a node image for linux/%s cannot be built on %s/%s", r.Arch, runtime.GOOS, runtime.GOARCH)
+	}
+	var missing []string
+	for _, tool := range []string{"go", "mmdebstrap"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			missing = append(missing, tool)
+		}
+	}
+	if len(missing) > 0 {
+		return source, fmt.Errorf("building a node image needs %s on PATH", strings.Join(missing, " and "))
+	}
+	return source, nil
+}
+
+func build(ctx context.Context, r Request, cacheDir string, say func(string, ...any)) error {
+	if err := os.MkdirAll(cacheDir, 0o755); err != nil {
+		return err
+	}
+	work := filepath.Join(cacheDir, "node-image")
+	lock := flock.New(work + ".lock")
+	say("building the node image from Debian %s (once; about a minute)", debianSuite)
+	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
+		return fmt.Errorf("waiting for another run's build of the node image: %w", err)
+	}
+	defer func() { _ = lock.Unlock() }()
+	if r.Engine.HasImage(ctx, builtName(r.Arch)) {
+		return nil
+	}
+
+	if err := os.RemoveAll(work); err != nil { // A killed build leaves it behind.
+		return err
+	}
+	if err := os.Mkdir(work, 0o755); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+	archive, err := writeArchive(ctx, work, r.Arch)
+	if err != nil {
+		return fmt.Errorf("building the node image: %w", err)
+	}
+	return r.Engine.Run(ctx, "load", "--input", archive)
+}
+
+func writeArchive(ctx context.Context, work, arch string) (string, error) {
+	debian := filepath.Join(work, "debian.tar")
+	var additions ociimage.Files
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return bootstrapDebian(ctx, debian) })
+	group.Go(func() error {
+		fromKind, err := readKindFiles(ctx, work)
+		if err != nil {
+			return err
+		}
+		coreDNS, err := compileCoreDNS(ctx, filepath.Join(work, "coredns"), arch)
+		additions = append(append(fromKind, ownFiles...), ociimage.File{Path: ProgramsDir + "/coredns", Mode: 0o755, Source: coreDNS})
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	archive := filepath.Join(work, "image.tar")
+	return archive, ociimage.WriteArchive(archive, ociimage.Image{
+		Name:   builtName(arch),
+		Arch:   arch,
+		Layers: []ociimage.Layer{ociimage.TarFile(debian), additions},
+		Config: ociimage.Config{
+			Entrypoint: []string{"/usr/local/bin/entrypoint", "/sbin/init"},
+			Env:        []string{"container=docker", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+			StopSignal: "SIGRTMIN+3",
+		},
+	})
+}
+
+func bootstrapDebian(ctx context.Context, target string) error {
+	var output bytes.Buffer
+	args := append([]string{debianSuite, target}, debianOptions...)
+	child, err := process.Start(process.Spec{Path: "mmdebstrap", Args: args, Output: &output})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-child.Done():
+	case <-ctx.Done():
+		child.Stop(15 * time.Second) // It has mounts to undo.
+		return context.Cause(ctx)
+	}
+	if err := child.Err(); err != nil {
+		return fmt.Errorf("mmdebstrap: %w\n%s", err, textutil.Indent(textutil.LastLines(output.String(), 12), "    "))
+	}
+	return nil
+}

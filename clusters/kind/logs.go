@@ -1,0 +1,86 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+)
+
+const (
+	containerd skew.Component = "containerd"
+
+	auditDir        = "/var/log/kubernetes"
+	auditPolicyFile = auditDir + "/audit-policy.yaml"
+	auditLogFile    = auditDir + "/audit.log"
+
+	// stripLogPrefix drops the time and the stream that containerd puts before each line.
+	stripLogPrefix = "cut -d ' ' -f 4-"
+)
+
+// logScript prints everything that a component has logged on a node, over all
+// of its versions.
+func logScript(component skew.Component) string {
+	if component == skew.Kubelet || component == containerd {
+		return fmt.Sprintf("journalctl --unit=%s --output=cat --no-pager", component)
+	}
+	return fmt.Sprintf("{ ls -tr %s/%s-*.log 2>/dev/null || true; } | xargs -r cat | %s", keptLogs, component, stripLogPrefix)
+}
+
+func (n *node) logEnd(ctx context.Context, component skew.Component) string {
+	return n.diagnose(ctx, logScript(component)+" | tail -n 1000")
+}
+
+func (c *cluster) CollectLogs(ctx context.Context) error {
+	var failures error
+	for _, n := range c.nodes {
+		if n.shell != nil {
+			failures = errors.Join(failures, c.collectLogsOf(ctx, n))
+		}
+	}
+	return failures
+}
+
+func (c *cluster) collectLogsOf(ctx context.Context, n *node) error {
+	if _, err := n.survey(ctx); err != nil { // It also links the newest logs.
+		return err
+	}
+	components := append(c.componentsOn(n), containerd)
+	if n.controlPlane {
+		components = append(components, etcd)
+	}
+	for _, component := range components {
+		log, err := n.run(ctx, logScript(component))
+		if err != nil {
+			return err
+		}
+		file := filepath.Join(c.config.LogDir, fmt.Sprintf("%s-%s.log", component, n.name))
+		if err := os.WriteFile(file, []byte(log+"\n"), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) AuditLog(ctx context.Context) (io.ReadCloser, error) {
+	var logs []io.Reader
+	for _, n := range c.controlPlanes() {
+		if !c.config.Audit {
+			break
+		}
+		// Counting lines first leaves out one that is still being written.
+		log, err := n.run(ctx, fmt.Sprintf(`head -n "$(wc -l <%[1]s)" %[1]s`, auditLogFile))
+		if err != nil {
+			return nil, err
+		}
+		if log != "" {
+			logs = append(logs, strings.NewReader(log+"\n"))
+		}
+	}
+	return io.NopCloser(io.MultiReader(logs...)), nil
+}

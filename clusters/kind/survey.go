@@ -1,0 +1,143 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+)
+
+// etcd is watched like the components, but no step changes it.
+const etcd skew.Component = "etcd"
+
+// keptLogs holds a hard link to each component's log, which outlives its pod.
+const keptLogs = "/var/log/skewwalk"
+
+const diagnosisTimeout = 10 * time.Second
+
+// surveyScript lists the components' containers from the kubelet's log links and
+// containerd's state, so it needs no API server and no crictl.
+const surveyScript = `mkdir -p ` + keptLogs + ` /var/log/containers
+systemctl show kubelet --property=NRestarts --value
+find /var/log/containers -regextype posix-extended -regex \
+	'.*_kube-system_(etcd|kube-(apiserver|controller-manager|scheduler|proxy))-[0-9a-f]{64}\.log' -printf '%f %l\n' 2>/dev/null |
+while read -r link log; do
+	name=${link##*_kube-system_}; name=${name%.log}; id=${name##*-}
+	[ -e ` + keptLogs + `/$name.log ] || ln "$log" ` + keptLogs + `/$name.log 2>/dev/null || true
+	pid=none
+	read -r pid 2>/dev/null </run/containerd/io.containerd.runtime.v2.task/k8s.io/$id/init.pid || true
+	if [ -d "/proc/${pid:-none}" ]; then state=running; else state=exited; fi
+	echo "${name%-*} $id $log $state"
+done || true`
+
+// container is one run of a component.
+type container struct {
+	component skew.Component
+	id        string
+	// pod identifies the pod, whose containers are its successive attempts.
+	pod     string
+	attempt int
+	running bool
+}
+
+// survey is what runs on a node at one moment.
+type survey struct {
+	containers []container
+	// kubeletCrashes counts from the last time that it was started on purpose.
+	kubeletCrashes int
+}
+
+func (n *node) survey(ctx context.Context) (survey, error) {
+	out, err := n.run(ctx, surveyScript)
+	if err != nil {
+		return survey{}, err
+	}
+	return parseSurvey(out)
+}
+
+func parseSurvey(out string) (s survey, err error) {
+	lines := strings.Split(out, "\n")
+	if s.kubeletCrashes, err = strconv.Atoi(lines[0]); err != nil {
+		return s, fmt.Errorf("reading the kubelet's restart count: %w", err)
+	}
+	for _, line := range lines[1:] {
+		fields := strings.Fields(line)
+		if len(fields) != 4 {
+			return s, fmt.Errorf("unexpected line in the list of containers: %q", line)
+		}
+		pod, file := path.Split(fields[2])
+		attempt, err := strconv.Atoi(strings.TrimSuffix(file, ".log"))
+		if err != nil {
+			return s, fmt.Errorf("reading the attempt from a log's name: %w", err)
+		}
+		s.containers = append(s.containers, container{skew.Component(fields[0]), fields[1], pod, attempt, fields[3] == "running"})
+	}
+	return s, nil
+}
+
+func (s survey) of(components ...skew.Component) []container {
+	return slices.DeleteFunc(slices.Clone(s.containers), func(c container) bool { return !slices.Contains(components, c.component) })
+}
+
+// retire says that these containers are about to end on purpose.
+func (n *node) retire(containers ...container) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, c := range containers {
+		n.retired[c.id] = true
+	}
+}
+
+func (n *node) isRetired(c container) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.retired[c.id]
+}
+
+// crash returns an error for the first program that has ended without cause
+// more than the tolerated number of times.
+func (n *node) crash(ctx context.Context, s survey, tolerated int) error {
+	if s.kubeletCrashes > tolerated {
+		return fmt.Errorf("kubelet on %s exited:\n%s", n.name, indented(n.logEnd(ctx, skew.Kubelet)))
+	}
+	for _, c := range s.containers {
+		if c.running || c.attempt < tolerated || n.isRetired(c) {
+			continue
+		}
+		log := n.diagnose(ctx, fmt.Sprintf("tail -n 1000 %s/%s-%s.log | %s", keptLogs, c.component, c.id, stripLogPrefix))
+		if lostAPIServer(c.component, log) {
+			n.retire(c) // The kubelet starts it again.
+			continue
+		}
+		return fmt.Errorf("%s on %s exited:\n%s", c.component, n.name, indented(log))
+	}
+	return nil
+}
+
+// lostAPIServer reports whether a log ends as that of a client which gave up on
+// its API server.
+func lostAPIServer(component skew.Component, log string) bool {
+	if component == skew.APIServer || component == etcd {
+		return false
+	}
+	lines := strings.Split(strings.ToLower(log), "\n")
+	end := strings.Join(lines[max(0, len(lines)-100):], "\n")
+	return strings.Contains(end, "leaderelection lost") || strings.Contains(end, "failed to wait for apiserver being healthy")
+}
+
+// diagnose runs a script for an error message, which is wanted even when ctx
+// has ended. If it cannot, it returns the reason as text.
+func (n *node) diagnose(ctx context.Context, script string) string {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnosisTimeout)
+	defer cancel()
+	out, err := n.run(ctx, script)
+	if err != nil {
+		return fmt.Sprintf("(no log: %v)", err)
+	}
+	return out
+}
