@@ -17,18 +17,31 @@ type Walk struct {
 // Plan turns a route into stages. A route that breaks the policy gives a
 // *Violation, unless it allows that.
 func Plan(route Route) (Walk, error) {
-	if err := route.validate(); err != nil {
+	walk, err := route.plan()
+	if err != nil || walk.Unsupported == nil {
+		return walk, err
+	}
+	walk.Unsupported.Remedy = route.remedy(walk.Unsupported)
+	if !route.AllowUnsupported {
+		return Walk{}, walk.Unsupported
+	}
+	return walk, nil
+}
+
+// plan notes a breach of the policy but does not refuse it.
+func (r Route) plan() (Walk, error) {
+	if err := r.validate(); err != nil {
 		return Walk{}, err
 	}
-	start, err := route.Start()
+	start, err := r.Start()
 	if err != nil {
 		return Walk{}, err
 	}
-	hops, err := route.Hops()
+	hops, err := r.Hops()
 	if err != nil {
 		return Walk{}, err
 	}
-	p := planner{Route: route, stages: []Stage{{Step{Kind: StepBaseline, Version: route.From}, start}}}
+	p := planner{Route: r, stages: []Stage{{Step{Kind: StepBaseline, Version: r.From}, start}}}
 	if err := p.walk(hops); err != nil {
 		return Walk{}, err
 	}
@@ -62,7 +75,7 @@ func (p *planner) walk(hops []Version) error {
 		case down && p.Strategy == Kubeadm:
 			return errors.New("kubeadm does not downgrade: use --strategy in-place")
 		case down:
-			p.hopDown(target, moveNodes)
+			p.hopDown(target, moveNodes, n == len(hops)-1)
 		default:
 			p.hopUp(target, moveNodes)
 		}
@@ -116,14 +129,16 @@ func (p *planner) catchUp(target Version) {
 	}
 }
 
-func (p *planner) hopDown(target Version, moveNodes bool) {
+func (p *planner) hopDown(target Version, moveNodes, last bool) {
+	// What was pinned low waits for the route, and is not raised on the way down.
+	above := func(i Instance) bool { return last || i.Version.Compare(target) > 0 }
 	if p.Nodes != NodesNever && (moveNodes || !p.Topology.SimulatedNodes) {
-		due := func(i Instance) bool { return moveNodes || i.Version.Minor > target.Minor }
+		due := func(i Instance) bool { return moveNodes && above(i) || i.Version.Minor > target.Minor }
 		p.moveAll(Proxy, target, due)
 		p.moveNodes(reversed(p.Topology.NodeNames()), target, due)
 	}
-	p.moveAll(Scheduler, target, everyInstance)
-	p.moveAll(ControllerManager, target, everyInstance)
+	p.moveAll(Scheduler, target, above)
+	p.moveAll(ControllerManager, target, above)
 	p.moveServers(reversed(p.Topology.ControlPlaneNames()), target)
 }
 
@@ -203,40 +218,19 @@ func (p *planner) ifSeveralPlanes(node string) string {
 func (p *planner) judge() (Walk, error) {
 	walk := Walk{Stages: p.stages}
 	seen := map[string]bool{}
-	for n, stage := range p.stages {
+	for _, stage := range p.stages {
 		id := stage.Step.ID()
-		if seen[id] {
+		// On a route that is refused anyway, the broken rule is the better reason.
+		if seen[id] && (walk.Unsupported == nil || p.AllowUnsupported) {
 			return Walk{}, fmt.Errorf("the route reaches stage %s twice: visit each release once, and use --rollback to walk back", id)
 		}
 		seen[id] = true
 		if v := check(stage.State, p.Strategy); v != nil && walk.Unsupported == nil {
-			v.Stage, v.Remedy = id, remedy(v, n == 0)
+			v.Stage = id
 			walk.Unsupported = v
 		}
 	}
-	if walk.Unsupported != nil && !p.AllowUnsupported {
-		return Walk{}, walk.Unsupported
-	}
 	return walk, nil
-}
-
-func remedy(v *Violation, atBaseline bool) string {
-	if !atBaseline {
-		return "--nodes last, which moves nodes only when the policy demands it and at the end"
-	}
-	nearest := Pin(v.Instance)
-	nearest.Version = v.Against.Version.Series()
-	if v.Instance.Version.Minor > v.Against.Version.Minor {
-		return fmt.Sprintf("--pin %s or older", nearest)
-	}
-	for minor := nearest.Version.Minor; ; minor-- {
-		older := Instance(nearest)
-		older.Version.Minor = minor - 1
-		if ruleBroken(older, v.Against.Version) != "" {
-			nearest.Version.Minor = minor
-			return fmt.Sprintf("--pin %s or newer; or start lower, with --from %s --to %s", nearest, v.Instance.Version, v.Against.Version)
-		}
-	}
 }
 
 func everyInstance(Instance) bool { return true }

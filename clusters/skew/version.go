@@ -29,7 +29,7 @@ type Version struct {
 }
 
 var (
-	written  = regexp.MustCompile(`^v?1\.(0|[1-9]\d{0,2})(?:\.(0|[1-9]\d{0,2})(?:-((?:alpha|beta|rc)\.\d{1,3}))?)?$`)
+	written  = regexp.MustCompile(`^v?1\.([1-9]\d{0,2})(?:\.(0|[1-9]\d{0,2})(?:-((?:alpha|beta|rc)\.(?:0|[1-9]\d{0,2})))?)?$`)
 	reported = regexp.MustCompile(`^v?1\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?`)
 )
 
