@@ -2,20 +2,28 @@ package release
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // folder is the user's own build: binaries in the folder itself, or in one
 // subfolder for each version. It is never cached, because it changes.
 type folder string
+
+// errPartial ends the search for a release: another source's binaries would
+// pass in place of the build that the user means to test.
+var errPartial = errors.New("it holds only a part of the release")
 
 func (f folder) find(ctx context.Context, r Request) (string, error) {
 	dir := string(f)
@@ -24,12 +32,19 @@ func (f folder) find(ctx context.Context, r Request) (string, error) {
 			dir = filepath.Join(string(f), name)
 		}
 	}
+	var problems []error
 	for _, program := range r.Programs {
 		if err := checkVersion(ctx, dir, program, r); err != nil {
-			return "", err
+			problems = append(problems, err)
 		}
 	}
-	return dir, nil
+	switch {
+	case len(problems) == 0:
+		return dir, nil
+	case len(problems) < len(r.Programs) && r.Platform == Host():
+		return "", fmt.Errorf("%w: %w", errPartial, problems[0])
+	}
+	return "", problems[0]
 }
 
 func (f folder) versions(ctx context.Context) []skew.Version {
@@ -68,6 +83,9 @@ func checkVersion(ctx context.Context, dir, program string, r Request) error {
 
 var versionInText = regexp.MustCompile(`v1\.\d+\.\d+\S*`)
 
+// versionLimit is generous: macOS scans a large new binary before it runs it.
+const versionLimit = 2 * time.Minute
+
 func askVersion(ctx context.Context, path string) (skew.Version, error) {
 	args := []string{"--version"}
 	switch filepath.Base(path) {
@@ -76,9 +94,16 @@ func askVersion(ctx context.Context, path string) (skew.Version, error) {
 	case "kubeadm":
 		args = []string{"version"}
 	}
-	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+os.DevNull)
-	out, err := cmd.CombinedOutput()
+	var out []byte
+	err := await.Within(ctx, versionLimit, func(ctx context.Context) (err error) {
+		cmd := exec.CommandContext(ctx, path, args...)
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+os.DevNull)
+		// A child forked while we wrote the file holds it open until its own exec.
+		if out, err = cmd.CombinedOutput(); errors.Is(err, syscall.ETXTBSY) {
+			return err
+		}
+		return await.Final(err)
+	})
 	if err != nil {
 		return skew.Version{}, fmt.Errorf("running %s %s: %w: %s", path, strings.Join(args, " "), err, textutil.LastLines(string(out), 3))
 	}

@@ -92,6 +92,9 @@ func (s *Store) Get(ctx context.Context, r Request) (string, error) {
 			return dir, nil
 		}
 		failure.add("folder "+string(f), err)
+		if errors.Is(err, errPartial) {
+			return "", failure
+		}
 	}
 	dir := s.cache.dir(r.Version, r.Platform)
 	if len(s.cache.missing(r)) == 0 {
