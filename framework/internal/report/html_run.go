@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -138,7 +139,7 @@ func (r *Report) versionRows() []versionRow {
 		maps.Copy(running[n], stage.Addons)
 		for component, versions := range stage.Versions {
 			if len(versions) > 0 {
-				running[n][component] = strings.Join(slices.Compact(slices.Sorted(slices.Values(versions))), " ")
+				running[n][component] = describeVersions(versions)
 			}
 		}
 		for name := range running[n] {
@@ -161,4 +162,19 @@ func (r *Report) versionRows() []versionRow {
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+// describeVersions counts the instances of a mix, so that each node's step shows.
+func describeVersions(versions []string) string {
+	counts := map[string]int{}
+	for _, version := range versions {
+		counts[version]++
+	}
+	distinct := slices.Sorted(maps.Keys(counts))
+	if len(distinct) > 1 {
+		for n, version := range distinct {
+			distinct[n] = fmt.Sprintf("%d×%s", counts[version], version)
+		}
+	}
+	return strings.Join(distinct, " ")
 }

@@ -12,6 +12,13 @@ func (b *browser) filter(t *testing.T, id, value string) {
 	b.eval(t, fmt.Sprintf(`Object.assign($("#%s"), {value: %q}).dispatchEvent(new Event("input"))`, id, value))
 }
 
+func TestHTMLCountsTheInstancesOfAMix(t *testing.T) {
+	r := walk("gc", "pp")
+	r.Stages[0].Versions = map[string][]string{"kubelet": {"v1", "v1", "v1"}}
+	r.Stages[1].Versions = map[string][]string{"kubelet": {"v2", "v1", "v1"}}
+	wantAll(t, content(t, written(t, r), htmlFile), "<td>v1</td><td><b>2×v1 1×v2</b></td>")
+}
+
 func TestHTMLInABrowser(t *testing.T) {
 	b := startBrowser(t)
 
