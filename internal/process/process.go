@@ -57,6 +57,9 @@ type Process struct {
 func Start(spec Spec) (*Process, error) {
 	p := &Process{spec: spec, done: make(chan struct{})}
 	path, err := exec.LookPath(spec.Path)
+	if err == nil {
+		path, err = filepath.Abs(path) // The guard runs it from spec.Dir.
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +112,9 @@ func Start(spec Spec) (*Process, error) {
 // Run runs a child to its end. If ctx ends first, it kills the child's whole
 // group and returns the context's cause.
 func Run(ctx context.Context, spec Spec) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	p, err := Start(spec)
 	if err != nil {
 		return err
