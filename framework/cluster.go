@@ -2,8 +2,10 @@ package framework
 
 import (
 	"context"
+	"slices"
 
 	"github.com/onsi/ginkgo/v2"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,6 +34,15 @@ func (f *Framework) Drain(ctx context.Context, node string) {
 	ginkgo.GinkgoHelper()
 	_, err := control.DrainNode.Do(ctx, f.supervisor, node)
 	must(err)
+}
+
+// MayHaveEvicted reports whether a drain explains why a pod is gone: one of this
+// run removed it, or the stage follows a step that someone else took.
+func (f *Framework) MayHaveEvicted(ctx context.Context, pod types.UID) bool {
+	ginkgo.GinkgoHelper()
+	status, err := control.GetStatus.Do(ctx, f.supervisor, control.None{})
+	must(err)
+	return status.Step.Kind == skew.StepExternal || slices.Contains(status.Evicted, pod)
 }
 
 // APIServer is one API server, addressed past the load balancer.

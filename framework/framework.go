@@ -10,6 +10,8 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
@@ -39,9 +41,10 @@ type Framework struct {
 	clients    *kube.Clients
 	status     control.Status
 	// lasting is set in a survival spec, whose objects outlive the stage.
-	lasting    bool
-	mu         sync.Mutex
-	namespaces []string
+	lasting     bool
+	noNamespace bool
+	mu          sync.Mutex
+	namespaces  []string
 }
 
 // New returns a Framework for the specs of the container that calls it.
@@ -49,6 +52,14 @@ func New() *Framework {
 	f := &Framework{}
 	ginkgo.BeforeEach(f.begin)
 	ginkgo.JustAfterEach(f.explainFailure)
+	return f
+}
+
+// NewWithoutNamespace is New for specs that work elsewhere: Namespace stays empty
+// in a stage spec. Removing a namespace costs the API server a hundred requests.
+func NewWithoutNamespace() *Framework {
+	f := New()
+	f.noNamespace = true
 	return f
 }
 
@@ -61,7 +72,7 @@ func (f *Framework) begin(ctx ginkgo.SpecContext) {
 			ginkgo.Skip(reason)
 		}
 	}
-	if f.lasting = slices.Contains(labels, survivalLabel); !f.lasting {
+	if f.lasting = slices.Contains(labels, survivalLabel); !f.lasting && !f.noNamespace {
 		f.Namespace = f.NewNamespace(ctx)
 	}
 }
@@ -121,6 +132,20 @@ func (f *Framework) Create(ctx context.Context, objects ...client.Object) {
 			f.deleteAfterSpec(object, client.Preconditions{UID: &uid})
 		}
 	}
+}
+
+// EnsureCRD creates a definition unless it exists, and waits until it is served.
+// It stays for the rest of the walk, so that specs and stages can share it.
+func (f *Framework) EnsureCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) {
+	ginkgo.GinkgoHelper()
+	err := f.Client.Get(ctx, client.ObjectKeyFromObject(crd), &apiextensionsv1.CustomResourceDefinition{})
+	if apierrors.IsNotFound(err) {
+		crd = crd.DeepCopy()
+		kube.SetLabel(crd, kube.RunLabel, f.status.RunID)
+		err = f.clients.Ensure(ctx, crd)
+	}
+	must(err)
+	must(f.clients.AwaitCRD(ctx, crd.Name))
 }
 
 // deleteAfterSpec does not wait for the object to go: a namespace takes seconds.

@@ -13,6 +13,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/ptr"
@@ -50,6 +51,12 @@ func (c *Clients) Ensure(ctx context.Context, objects ...client.Object) error {
 		}
 	}
 	return nil
+}
+
+// ApplyObject is a server-side apply that takes over any conflicting field. The
+// object becomes the server's answer.
+func (c *Clients) ApplyObject(ctx context.Context, object *unstructured.Unstructured, options ...client.ApplyOption) error {
+	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), append(options, client.FieldOwner(UserAgent), client.ForceOwnership)...)
 }
 
 // InstallCRDs creates the definitions that are absent and waits until all are served.

@@ -182,3 +182,9 @@ func (p *Process) ExitError(name string) error {
 	}
 	return fmt.Errorf("%s exited (%s). %s", name, status, p.LogEnd())
 }
+
+// Signalled reports whether a signal ended the child. It is valid once Done is closed.
+func (p *Process) Signalled() bool {
+	var exit *exec.ExitError
+	return errors.As(p.err, &exit) && !exit.Exited()
+}

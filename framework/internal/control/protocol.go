@@ -4,6 +4,7 @@ package control
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/clusters"
@@ -13,6 +14,9 @@ import (
 
 // EnvSocket tells a suite where the supervisor listens.
 const EnvSocket = "SKEWWALK_SOCKET"
+
+// SystemNamespace holds canaries and probes in a cluster that skewwalk started.
+const SystemNamespace = "skewwalk-system"
 
 // The calls, each with the types of its request and its answer.
 var (
@@ -72,6 +76,8 @@ type Status struct {
 	// Evicted lists every pod that a drain has removed so far.
 	Evicted  []types.UID
 	Restarts []Restart
+	// Died says what has died, if anything has.
+	Died string
 }
 
 // State returns the observed versions. One that cannot be read is left out.
@@ -89,6 +95,8 @@ func (s Status) State() skew.State {
 type Restart struct {
 	Name, Reason string
 	At           time.Time
+	// Crash says that an add-on failed although its API server was there.
+	Crash bool
 }
 
 // AddonSpec says how to start an add-on, or how to replace a running one.
@@ -97,6 +105,10 @@ type AddonSpec struct {
 	Source addon.Source
 	// Argument is the command, or the manifest's path or URL.
 	Argument string
+	// Objects are the manifest's, in the order of installation.
+	Objects []*unstructured.Unstructured
+	// OldestKubernetes is the oldest API server of the whole walk.
+	OldestKubernetes skew.Version
 	// Dir is where a command runs.
 	Dir     string
 	Defects []string

@@ -1,0 +1,142 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"sync"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/ports"
+	"github.com/skewwalk/skewwalk/internal/process"
+)
+
+// instance is one control-plane program and the process that now runs it.
+type instance struct {
+	skew.Instance
+	cluster *cluster
+	port    int
+
+	// mu is held while the process changes, and guards Version too.
+	mu      sync.Mutex
+	process *process.Process
+	// reported is what the process answered when it was asked its version.
+	reported string
+}
+
+func (i *instance) address() string { return ports.Address(i.port) }
+
+func (i *instance) auditLog() string { return i.cluster.path("audit-" + i.Node + ".log") }
+
+func (i *instance) retarget(version skew.Version) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.Version = version
+}
+
+func (i *instance) stop() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.process != nil {
+		i.process.Kill()
+		i.process = nil
+	}
+}
+
+func (i *instance) start(ctx context.Context) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.startLocked(ctx)
+}
+
+func (i *instance) startLocked(ctx context.Context) error {
+	config := i.cluster.config
+	name := fmt.Sprintf("%s %s", i.Name(), i.Version)
+	started, err := process.Start(process.Spec{
+		Path: filepath.Join(config.Releases[i.Version], string(i.Component)),
+		Args: append(i.flags(), config.Tuning.Flags(i.Component)...),
+		Env:  i.cluster.environment(), Dir: config.Dir,
+		Log: filepath.Join(config.LogDir, fmt.Sprintf("%s-%s.log", i.Component, i.Node)),
+	})
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", name, err)
+	}
+	i.process = started
+	err = await.Within(ctx, startLimit, func(ctx context.Context) error {
+		if started.Exited() {
+			return await.Final(started.Err())
+		}
+		return i.checkHealth(ctx)
+	})
+	switch {
+	case started.Exited():
+		return started.ExitError(name)
+	case err != nil:
+		return fmt.Errorf("%s did not become ready: %w\n%s", name, err, started.LogEnd())
+	}
+	go i.watch(started)
+	return nil
+}
+
+var (
+	versionPage   = regexp.MustCompile(`"gitVersion":\s*"([^"]+)"`)
+	versionMetric = regexp.MustCompile(`kubernetes_build_info\{.*?git_?[vV]ersion="([^"]+)"`)
+	lostElection  = regexp.MustCompile(`(?i)leader ?election lost`)
+)
+
+func (i *instance) checkHealth(ctx context.Context) error {
+	health, page, pattern := "/healthz", "/metrics", versionMetric
+	if i.Component == skew.APIServer {
+		health, page, pattern = "/readyz", "/version", versionPage
+	}
+	if _, err := kube.GetHealthy(ctx, i.cluster.keys.client, "https://"+i.address()+health); err != nil {
+		return err
+	}
+	text, err := kube.GetHealthy(ctx, i.cluster.keys.client, "https://"+i.address()+page)
+	if err != nil {
+		return err
+	}
+	found := pattern.FindStringSubmatch(text)
+	if found == nil {
+		return fmt.Errorf("its %s names no version", page)
+	}
+	if got, err := skew.ParseReported(found[1]); err != nil || got != i.Version {
+		return await.Final(fmt.Errorf("it reports the version %s", found[1]))
+	}
+	i.reported = found[1]
+	return nil
+}
+
+// watch restarts a process that exits for want of an API server, as a kubelet
+// would, and reports any other exit.
+func (i *instance) watch(watched *process.Process) {
+	<-watched.Done()
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.process != watched || i.cluster.life.Err() != nil {
+		return
+	}
+	killed := watched.Signalled()
+	excused := i.Component != skew.APIServer && !killed && (i.cluster.serverWasAway() || lostElection.MatchString(watched.LogEnd()))
+	if !excused {
+		i.cluster.report(watched.ExitError(fmt.Sprintf("%s %s", i.Name(), i.Version)))
+	} else if err := i.startLocked(i.cluster.life); err != nil {
+		i.cluster.report(err)
+	}
+}
+
+// observe returns the version that the running process reported.
+func (i *instance) observe(context.Context) (string, error) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	switch {
+	case i.process == nil:
+		return "", fmt.Errorf("%s is not running", i.Name())
+	case i.process.Exited():
+		return "", i.process.ExitError(i.Name())
+	}
+	return i.reported, nil
+}

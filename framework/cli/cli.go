@@ -1,0 +1,100 @@
+// Package cli is skewwalk's commands. It is public so that a user can link a
+// binary with suites of their own: see examples/own-suite.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/skewwalk/skewwalk/fixtures"
+	"github.com/skewwalk/skewwalk/framework"
+	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
+)
+
+// Main runs the command line with the given suites, and exits.
+func Main(suites ...framework.Suite) {
+	os.Exit(run(suites, os.Args[1:]))
+}
+
+func run(suites []framework.Suite, args []string) int {
+	// After the first signal a second one ends the process at once; the supervisor
+	// then removes the cluster by itself.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	err := runChild(ctx, suites, args)
+	if errors.Is(err, errNotAChild) {
+		err = runCommand(ctx, suites, args)
+	}
+	switch {
+	case errors.Is(err, exit.ErrReported) || err == nil:
+	case ctx.Err() != nil:
+		fmt.Fprintln(os.Stderr, "skewwalk: interrupted")
+		return exit.Interrupted
+	default:
+		fmt.Fprintln(os.Stderr, report.Plain("skewwalk: "+err.Error()))
+	}
+	return exit.Code(err)
+}
+
+var errNotAChild = errors.New("not a hidden command")
+
+// runChild runs the hidden commands with which skewwalk starts itself.
+func runChild(ctx context.Context, suites []framework.Suite, args []string) error {
+	switch {
+	case len(args) == 1 && args[0] == supervisor.Command:
+		return supervisor.Main(ctx)
+	case len(args) == 2 && args[0] == specs.Command:
+		return specs.RunChild(suites, args[1])
+	case len(args) >= 2 && args[0] == "agent":
+		return fixtures.Run(ctx, args[1], args[2:])
+	}
+	return errNotAChild
+}
+
+func runCommand(ctx context.Context, suites []framework.Suite, args []string) error {
+	// The libraries' own logs would land among the progress lines.
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
+
+	parsed := false
+	root := &cobra.Command{
+		Use:   "skewwalk",
+		Short: "Walk a Kubernetes cluster through an upgrade, and name the step that broke something",
+		Example: `  skewwalk run --from 1.33 --to 1.34
+  skewwalk run --from 1.33 --to 1.34 -f deploy/`,
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateRequiredFlags()
+			parsed = err == nil
+			return err
+		},
+	}
+	root.AddCommand(
+		runCmd(suites), planCmd(suites), listCmd(suites),
+		doctorCmd(), cleanCmd(), versionCmd(),
+	)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !parsed {
+		return exit.Usagef("%w\n\"%s --help\" lists what is valid", err, cmd.CommandPath())
+	}
+	return err
+}
+
+// say writes to a command's output, where nothing can be done about a failure.
+func say(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) }

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skewwalk/skewwalk/clusters/kind"
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/runs"
+	"github.com/skewwalk/skewwalk/internal/release"
+)
+
+const (
+	gibibyte = 1 << 30
+	// engineMemory is what three nodes with the add-ons need.
+	engineMemory = 4 * gibibyte
+	doctorLimit  = 90 * time.Second
+)
+
+// sampleMinor is what doctor asks the sources and the registry for.
+var sampleMinor = skew.MustParse("1.34")
+
+func doctorCmd() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Say what this machine can run, and what it lacks", Args: cobra.NoArgs,
+		Long:    "Say what this machine can run, and what it lacks. Exits 3 if no release can be had.",
+		Example: "  skewwalk doctor --binaries conda",
+	}
+	flags := &planFlags{cmd: cmd}
+	flags.sourceFlags()
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		p, err := flags.build()
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), doctorLimit)
+		defer cancel()
+		haveReleases, err := diagnoseReleases(ctx, p.Binaries)
+		if err != nil {
+			return err
+		}
+		haveKind := diagnoseKind(ctx, p.NodeImage)
+		helm, err := exec.LookPath("helm")
+		finding("helm, for charts", helm, err)
+		switch {
+		case !haveReleases:
+			return errors.New("no provider can run: no release is cached and no source works")
+		case haveKind:
+			say(os.Stdout, "\nBoth providers can run; auto takes kind.\n")
+		default:
+			say(os.Stdout, "\nThe local provider can run; kind cannot.\n")
+		}
+		return nil
+	}
+	return cmd
+}
+
+func finding(subject, detail string, problem error) bool {
+	mark := "ok"
+	if problem != nil {
+		mark, detail = "no", problem.Error()
+	}
+	say(os.Stdout, "%s  %-20s %s\n", mark, subject, strings.ReplaceAll(report.Plain(detail), "\n", "\n"+strings.Repeat(" ", 25)))
+	return problem == nil
+}
+
+func diagnoseReleases(ctx context.Context, binaries string) (bool, error) {
+	cacheDir, err := release.CacheDir()
+	if err != nil {
+		return false, err
+	}
+	store, err := release.NewStore(cacheDir, binaries, nil)
+	if err != nil {
+		return false, exit.Usage(err)
+	}
+	if !finding("cache", cacheDir, report.Prepare(cacheDir)) {
+		return false, nil
+	}
+	cached := store.Cached(release.Host())
+	finding("cached releases", fmt.Sprint(cached), nil)
+	if left, err := runs.List(cacheDir); err != nil || len(left) > 0 {
+		finding("other runs", fmt.Sprintf("%d kept, killed or in progress; see skewwalk clean", len(left)), err)
+	}
+	usable := len(cached) > 0
+	for _, diagnosis := range store.Diagnose(ctx, sampleMinor, release.Host()) {
+		usable = finding("source "+diagnosis.Source, "answers", diagnosis.Problem) || usable
+	}
+	return usable, nil
+}
+
+func diagnoseKind(ctx context.Context, nodeImage string) bool {
+	engine, err := kind.DetectEngine(ctx)
+	if !finding("container engine", engine.Name+", "+engine.Arch, err) {
+		return false
+	}
+	memory := fmt.Sprintf("%.1f GiB", float64(engine.MemoryBytes)/gibibyte)
+	if engine.MemoryBytes < engineMemory {
+		err = fmt.Errorf("%s; give it %d GiB for a cluster of three nodes", memory, engineMemory/gibibyte)
+	}
+	finding("engine's memory", memory, err)
+	return finding("node image", nodeImage, kind.CheckNodeImage(ctx, kind.Options{NodeImage: nodeImage, Engine: engine}, sampleMinor))
+}

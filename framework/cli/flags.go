@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/skewwalk/skewwalk/clusters"
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/fixtures"
+	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/internal/addon"
+)
+
+// planFlags builds a plan: the defaults, then the plan file, then the
+// environment, then the flags in the order in which they were given.
+type planFlags struct {
+	cmd   *cobra.Command
+	file  string
+	edits []func(*plan.Plan) error
+	// manifests and chart are the positions of the entries that flags add to.
+	manifests, chart *int
+	values           []string
+	processes        []plan.Entry
+}
+
+// edit is a flag whose effect waits until the plan file has been read.
+type edit struct {
+	flags      *planFlags
+	name, kind string
+	apply      func(p *plan.Plan, value string) error
+}
+
+func (e edit) String() string { return "" }
+func (e edit) Type() string   { return e.kind }
+
+func (e edit) Set(value string) error {
+	e.flags.edits = append(e.flags.edits, func(p *plan.Plan) error {
+		if err := e.apply(p, value); err != nil {
+			return fmt.Errorf("--%s: %w", e.name, err)
+		}
+		return nil
+	})
+	return nil
+}
+
+// add defines a flag. kind names its value in the help.
+func (f *planFlags) add(name, kind, usage string, apply func(*plan.Plan, string) error) *pflag.Flag {
+	name, short, _ := strings.Cut(name, ",")
+	return f.cmd.Flags().VarPF(edit{f, name, kind, apply}, name, short, usage)
+}
+
+func field[T any](f *planFlags, name, kind, usage string, parse func(string) (T, error), at func(*plan.Plan) *T) *pflag.Flag {
+	return f.add(name, kind, usage, func(p *plan.Plan, value string) (err error) {
+		*at(p), err = parse(value)
+		return err
+	})
+}
+
+func (f *planFlags) text(name, kind, usage string, at func(*plan.Plan) *string, choices ...string) {
+	field(f, name, kind, usage, func(value string) (string, error) { return value, nil }, at)
+	f.complete(name, choices...)
+}
+
+func (f *planFlags) complete(name string, choices ...string) {
+	if len(choices) > 0 {
+		_ = f.cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	}
+}
+
+func (f *planFlags) toggle(name, usage string, at func(*plan.Plan) *bool) {
+	flag := field(f, name, "bool", usage, strconv.ParseBool, at)
+	flag.NoOptDefVal, flag.DefValue = "true", "false"
+}
+
+func (f *planFlags) number(name, usage string, at func(*plan.Plan) *int) {
+	field(f, name, "N", usage, func(value string) (int, error) {
+		n, err := strconv.Atoi(value)
+		if err != nil {
+			return 0, fmt.Errorf("%q is not a whole number", value)
+		}
+		return n, nil
+	}, at)
+}
+
+func (f *planFlags) duration(name, usage string, at func(*plan.Plan) *time.Duration) {
+	field(f, name, "D", usage, func(value string) (time.Duration, error) {
+		d, err := time.ParseDuration(value)
+		if err != nil {
+			return 0, fmt.Errorf("%q is not a duration such as 90s or 5m", value)
+		}
+		return d, nil
+	}, at)
+}
+
+func (f *planFlags) list(name, kind, usage string, at func(*plan.Plan) *plan.List[string]) *pflag.Flag {
+	return f.add(name, kind, usage, func(p *plan.Plan, value string) error {
+		*at(p) = append(*at(p), value)
+		return nil
+	})
+}
+
+func parseAll[T any](text string, parse func(string) (T, error)) ([]T, error) {
+	var all []T
+	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		item, err := parse(word)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
+}
+
+func (f *planFlags) build() (plan.Plan, error) {
+	p, err := f.assemble()
+	return p, exit.Usage(err)
+}
+
+func (f *planFlags) assemble() (p plan.Plan, err error) {
+	p = plan.Default()
+	if p.WorkDir, err = os.Getwd(); err != nil {
+		return p, err
+	}
+	// The environment gives defaults, so a saved plan repeats its run anywhere.
+	p.Provider = cmp.Or(os.Getenv("SKEWWALK_PROVIDER"), p.Provider)
+	p.Binaries = cmp.Or(os.Getenv("SKEWWALK_BINARIES"), p.Binaries)
+	p.NodeImage = cmp.Or(os.Getenv("SKEWWALK_NODE_IMAGE"), p.NodeImage)
+	if f.file != "" {
+		if p, err = plan.Load(f.file, p); err != nil {
+			return p, err
+		}
+	}
+	for _, edit := range f.edits {
+		if err := edit(&p); err != nil {
+			return p, err
+		}
+	}
+	if len(f.values) > 0 && f.chart == nil {
+		return p, errors.New("--values needs --helm")
+	} else if len(f.values) > 0 {
+		p.Install[*f.chart].Helm.Values = f.values
+	}
+	// A controller comes last, when its CRDs are there.
+	p.Install = append(p.Install, f.processes...)
+	return p, nil
+}
+
+// fromHere returns a path from the command line as the plan must hold it.
+func fromHere(p *plan.Plan, path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
+	if here, err := os.Getwd(); err != nil || here == p.WorkDir || path == plan.Stdin {
+		return path, err
+	}
+	return filepath.Abs(path)
+}
+
+func (f *planFlags) addAddon(p *plan.Plan, value string) error {
+	name, source, found := strings.Cut(value, "=")
+	if !found {
+		return fmt.Errorf("%q: write NAME=SOURCE, such as olm=exec:./olm", value)
+	}
+	known := slices.ContainsFunc(fixtures.Addons(), func(d addon.Definition) bool { return d.Name == name })
+	if command, isExec := strings.CutPrefix(source, "exec:"); isExec && !known {
+		f.processes = append(f.processes, plan.Entry{Name: name, Source: plan.Source{Exec: command}})
+		return nil
+	}
+	set(&p.Addons, name, source)
+	return nil
+}
+
+func set[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func addSwitches(switches *map[string]bool, text string) error {
+	for _, pair := range strings.Split(text, ",") {
+		name, value, _ := strings.Cut(pair, "=")
+		on, err := strconv.ParseBool(value)
+		if err != nil || name == "" {
+			return fmt.Errorf("%q: write NAME=true or NAME=false", pair)
+		}
+		set(switches, name, on)
+	}
+	return nil
+}
+
+func addComponentFlag(p *plan.Plan, value string) error {
+	component, flag, found := strings.Cut(value, "=")
+	if !found {
+		return fmt.Errorf("%q: write COMPONENT=--NAME=VALUE", value)
+	}
+	earlier := p.Components[skew.Component(component)]
+	set(&p.Components, skew.Component(component), clusters.ComponentTuning{FeatureGates: earlier.FeatureGates, Flags: append(earlier.Flags, flag)})
+	return nil
+}

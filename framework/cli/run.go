@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework"
+	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/progress"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/internal/release"
+)
+
+// requestFlags defines the flags of run, and returns what reads them.
+func requestFlags(cmd *cobra.Command, suites []framework.Suite) func() (walk.Request, error) {
+	flags := walkFlags(cmd)
+	var request walk.Request
+	cmd.Flags().StringVar(&request.Out, "out", "", "write the reports into `DIR` (default a new folder under _artifacts/)")
+	cmd.Flags().StringVar(&request.Until, "until", "", "stop after `STAGE`")
+	cmd.Flags().BoolVar(&request.Keep, "keep", false, "leave the cluster running")
+	return func() (walk.Request, error) { return completeRequest(request, flags, suites) }
+}
+
+func completeRequest(request walk.Request, flags *planFlags, suites []framework.Suite) (_ walk.Request, err error) {
+	if request.Plan, err = flags.build(); err != nil {
+		return request, err
+	}
+	request.Progress = progress.New(os.Stderr)
+	request.Catalog, err = specs.List(suites)
+	return request, exit.Usage(err)
+}
+
+func runCmd(suites []framework.Suite) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "run", Short: "Walk a cluster through an upgrade, checking it after every step", Args: cobra.NoArgs,
+		Example: `  skewwalk run --from 1.33 --to 1.34 -f deploy/
+  skewwalk run --provider local --from 1.18.4 --label-filter 'daemonset && regression'`,
+	}
+	readRequest := requestFlags(cmd, suites)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request, err := readRequest()
+		if err != nil {
+			return err
+		}
+		prepared, err := walk.Prepare(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		return conclude(prepared.Run(cmd.Context()))
+	}
+	return cmd
+}
+
+// conclude prints an outcome and returns its exit status.
+func conclude(outcome walk.Outcome, err error) error {
+	if outcome.Report != nil && err == nil {
+		say(os.Stdout, "\nReports and logs: %s\n", report.Plain(outcome.Dir))
+	}
+	if outcome.Kept != "" {
+		say(os.Stdout, "%s\n", outcome.Kept)
+	}
+	if err != nil {
+		return err
+	}
+	say(os.Stdout, "\n")
+	outcome.Report.Print(os.Stdout, progress.IsTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "")
+	return exit.With(outcome.ExitCode)
+}
+
+func planCmd(suites []framework.Suite) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "plan", Short: "Print the stages that run would walk, and start nothing", Args: cobra.NoArgs,
+		Example: "  skewwalk plan --provider kind --from 1.31 --to 1.34 --nodes last -o json",
+	}
+	output, readRequest := formatFlag(cmd), requestFlags(cmd, suites)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		request, err := readRequest()
+		if err != nil {
+			return err
+		}
+		prepared, err := walk.Prepare(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		var unavailable *release.UnavailableError
+		if err := prepared.Resolve(cmd.Context()); errors.As(err, &unavailable) {
+			request.Progress.Sayf("no source here offers a release of %s, so minors are shown as written", unavailable.Version)
+		} else if err != nil {
+			return err
+		}
+		if err := prepared.Truncate(); err != nil {
+			return err
+		}
+		if prepared.Unsupported != nil {
+			request.Progress.Sayf("unsupported: %v", prepared.Unsupported)
+		}
+		return printStages(prepared.Stages, output)
+	}
+	return cmd
+}
+
+func printStages(stages []skew.Stage, output *format) error {
+	type row struct {
+		ID          string        `json:"id"`
+		Step        skew.StepKind `json:"step"`
+		Description string        `json:"description"`
+	}
+	var rows []row
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, stage := range stages {
+		rows = append(rows, row{stage.Step.ID(), stage.Step.Kind, stage.Step.String()})
+	}
+	if output.isJSON() {
+		return printJSON(os.Stdout, struct {
+			Stages []row `json:"stages"`
+		}{rows})
+	}
+	say(table, "STAGE\tSTEP\n")
+	for _, r := range rows {
+		say(table, "%s\t%s\n", r.ID, r.Description)
+	}
+	return table.Flush()
+}

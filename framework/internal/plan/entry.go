@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Stdin stands for the standard input among an entry's files.
+const Stdin = "-"
+
+// When an entry is upgraded, relative to Kubernetes.
+const (
+	Before = "before"
+	After  = "after"
+)
+
+// Entry is one item of the install list.
+type Entry struct {
+	Name string `yaml:"name,omitempty"`
+	// Namespace is for objects that name none. It is created if absent.
+	Namespace string `yaml:"namespace,omitempty"`
+	Source    `yaml:",inline"`
+	// ServiceAccount is the account of an Exec process, in Namespace.
+	ServiceAccount string   `yaml:"serviceAccount,omitempty"`
+	Upgrade        *Upgrade `yaml:"upgrade,omitempty"`
+}
+
+// Source is one release of an entry: manifests, a chart, a command, or a process.
+type Source struct {
+	Files     List[string] `yaml:"files,omitempty"`
+	Kustomize List[string] `yaml:"kustomize,omitempty"`
+	Helm      *Chart       `yaml:"helm,omitempty"`
+	Setup     string       `yaml:"setup,omitempty"`
+	Exec      string       `yaml:"exec,omitempty"`
+}
+
+// Chart is a Helm release.
+type Chart struct {
+	Chart      string       `yaml:"chart,omitempty"`
+	Release    string       `yaml:"release,omitempty"`
+	Repository string       `yaml:"repository,omitempty"`
+	Version    string       `yaml:"version,omitempty"`
+	Values     List[string] `yaml:"values,omitempty"`
+}
+
+// Upgrade is an entry's next release.
+type Upgrade struct {
+	When   string `yaml:"when"`
+	Source `yaml:",inline"`
+}
+
+// HasManifests reports whether the source is files or kustomizations.
+func (s Source) HasManifests() bool { return len(s.Files)+len(s.Kustomize) > 0 }
+
+// HasObjects reports whether skewwalk knows the objects that the source installs.
+func (s Source) HasObjects() bool { return s.HasManifests() || s.Helm != nil }
+
+func (s Source) kinds() []string {
+	var kinds []string
+	for kind, set := range map[string]bool{"manifests": s.HasManifests(), "helm": s.Helm != nil, "setup": s.Setup != "", "exec": s.Exec != ""} {
+		if set {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+// Next returns the upgrade's source. A chart keeps whatever it does not restate.
+func (e Entry) Next() Source {
+	next := e.Upgrade.Source
+	if next.Helm != nil && e.Helm != nil {
+		chart := *next.Helm
+		if chart.Chart == "" {
+			chart.Chart, chart.Repository = e.Helm.Chart, cmp.Or(chart.Repository, e.Helm.Repository)
+			chart.Version = cmp.Or(chart.Version, e.Helm.Version)
+		} else if chart.Chart == e.Helm.Chart {
+			chart.Repository = cmp.Or(chart.Repository, e.Helm.Repository)
+		}
+		if chart.Release = e.Helm.Release; chart.Values == nil {
+			chart.Values = e.Helm.Values
+		}
+		next.Helm = &chart
+	}
+	return next
+}
+
+var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?$`)
+
+func checkName(what, name string) error {
+	if !dnsLabel.MatchString(name) {
+		return fmt.Errorf("%s %q must be at most 53 lower-case letters, digits and dashes", what, name)
+	}
+	return nil
+}
+
+func (e Entry) validate() error {
+	kinds := e.kinds()
+	switch {
+	case len(kinds) != 1:
+		return errors.New("give exactly one of: files and kustomize, helm, setup, exec")
+	case e.Helm != nil && (e.Helm.Chart == "" || strings.HasPrefix(e.Helm.Chart, "-")):
+		return errors.New("helm needs a chart")
+	case e.ServiceAccount != "" && e.Exec == "":
+		return errors.New("serviceAccount goes with exec")
+	case e.Upgrade == nil:
+	case e.Upgrade.When != Before && e.Upgrade.When != After:
+		return fmt.Errorf("upgrade.when is %q: use before or after", e.Upgrade.When)
+	case len(e.Upgrade.kinds()) != 1 || e.Upgrade.kinds()[0] != kinds[0]:
+		return fmt.Errorf("its upgrade must give the next release of the same sort (%s)", kinds[0])
+	case e.Helm != nil && e.Upgrade.Helm.Release != "" && e.Upgrade.Helm.Release != e.Helm.Release:
+		return errors.New("an upgrade cannot rename the release")
+	}
+	return checkName("the name", e.Name)
+}

@@ -1,0 +1,147 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+)
+
+const (
+	maxControlPlanes = 7
+	maxWorkers       = 100
+)
+
+// Complete names the unnamed entries and checks whatever needs no I/O and no
+// provider. The planner checks the route.
+func (p *Plan) Complete() error {
+	p.Install = slices.Clone(p.Install)
+	for n := range p.Install {
+		p.Install[n].fillNames(n)
+	}
+	for _, check := range []func() error{p.checkValues, p.checkVersions, p.checkTuning, p.checkEntries, p.checkProbes} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+func (e *Entry) fillNames(position int) {
+	if e.Helm != nil {
+		chart := *e.Helm
+		base := strings.TrimSuffix(strings.ToLower(filepath.Base(chart.Chart)), ".tgz")
+		chart.Release = cmp.Or(chart.Release, e.Name, strings.Trim(notInName.ReplaceAllString(base, "-"), "-"), "release")
+		e.Helm, e.Name = &chart, cmp.Or(e.Name, strings.ReplaceAll(chart.Release, ".", "-"))
+	}
+	e.Name = cmp.Or(e.Name, fmt.Sprintf("entry-%d", position+1))
+}
+
+func (p *Plan) checkValues() error {
+	switch {
+	case !slices.Contains([]string{Auto, Kind, Local, Existing}, p.Provider):
+		return fmt.Errorf("unknown provider %q: use auto, kind or local", p.Provider)
+	case p.ControlPlanes < 1 || p.ControlPlanes > maxControlPlanes:
+		return fmt.Errorf("%d control planes: use 1 to %d", p.ControlPlanes, maxControlPlanes)
+	case p.Workers < 1 || p.Workers > maxWorkers:
+		return fmt.Errorf("%d workers: use 1 to %d", p.Workers, maxWorkers)
+	case p.FlakeAttempts < 0:
+		return errors.New("the number of flake attempts cannot be negative")
+	case min(p.CheckTimeout, p.StepTimeout, p.SuiteTimeout) <= 0 || min(p.ReadyTimeout, p.DrainTimeout) < 0:
+		return errors.New("a timeout must be positive, such as 90s")
+	}
+	for n, check := range p.Checks {
+		if strings.TrimSpace(check) == "" {
+			return errors.New("a check's command is empty, so it could never fail")
+		} else if slices.Contains(p.Checks[:n], check) {
+			return fmt.Errorf("the check %q is given twice", check)
+		}
+	}
+	for n, waiver := range p.Waivers {
+		if err := waiver.validate(); err != nil {
+			return fmt.Errorf("waiver %d: %w", n+1, err)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) checkVersions() error {
+	versions := append([]skew.Version{}, p.To...)
+	if !p.From.IsZero() {
+		versions = append(versions, p.From)
+	}
+	for _, pin := range p.Pin {
+		versions = append(versions, pin.Version)
+	}
+	for _, v := range versions {
+		if v.Minor < skew.OldestMinor || (v.Minor > skew.NewestMinor && !p.AllowUnsupportedSkew) {
+			return fmt.Errorf("unknown version %s: skewwalk runs 1.%d to 1.%d, and tries newer ones with --allow-unsupported-skew",
+				v, skew.OldestMinor, skew.NewestMinor)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) checkTuning() error {
+	for component, tuning := range p.Components {
+		if !slices.Contains(skew.Components(), component) {
+			return fmt.Errorf("unknown component %q: the components are %v", component, skew.Components())
+		}
+		for _, flag := range tuning.Flags {
+			if !strings.HasPrefix(flag, "--") {
+				return fmt.Errorf("the flag %q of %s must be written as --name=value", flag, component)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Plan) checkEntries() error {
+	for n, entry := range p.Install {
+		if err := entry.validate(); err != nil {
+			return fmt.Errorf("install entry %d (%s): %w", n+1, entry.Name, err)
+		}
+		if slices.ContainsFunc(p.Install[:n], func(e Entry) bool { return e.Name == entry.Name }) {
+			return fmt.Errorf("two install entries have the name %s", entry.Name)
+		}
+		if entry.Upgrade != nil && len(p.To) == 0 {
+			return fmt.Errorf("install entry %s has an upgrade, which needs a walk: give a target, if only the starting version", entry.Name)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) checkProbes() error {
+	for n, probe := range p.Probes.HTTP {
+		err := errors.Join(checkName("its name", probe.Name), checkName("its service", probe.Service),
+			checkName("its namespace", cmp.Or(probe.Namespace, "default")))
+		switch {
+		case err != nil:
+		case probe.Port < 0 || probe.Port > 65535:
+			err = fmt.Errorf("%d is not a port", probe.Port)
+		case probe.Path != "" && !strings.HasPrefix(probe.Path, "/"):
+			err = errors.New("its path must begin with /")
+		}
+		if err != nil {
+			return fmt.Errorf("HTTP probe %d: %w", n+1, err)
+		}
+	}
+	return nil
+}
+
+// CheckProvider refuses what the chosen provider would have to ignore.
+func (p *Plan) CheckProvider() error {
+	_, kubelet := p.Components[skew.Kubelet]
+	_, proxy := p.Components[skew.Proxy]
+	if p.Provider == Local && (kubelet || proxy || len(p.Kind.Patches) > 0 || p.Kind.NoCNI || p.Kind.NoKubeProxy) {
+		return errors.New("the plan configures kind, kubelets or kube-proxy, which the local provider does not have: use --provider kind")
+	}
+	return nil
+}

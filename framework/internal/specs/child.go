@@ -1,0 +1,60 @@
+package specs
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/skewwalk/skewwalk/framework"
+)
+
+// Command is the hidden subcommand that calls RunChild.
+const Command = "run-suite"
+
+// doneMark begins the line that a child prints after each spec.
+const doneMark = "spec finished: "
+
+// job is the work of one child.
+type job struct {
+	Suite         string
+	Names         []string
+	Report        string
+	Timeout       time.Duration
+	FlakeAttempts int
+}
+
+// RunChild is a normal Ginkgo run of the specs that argument names. Its answer
+// is the JSON report, never its exit status.
+func RunChild(suites []framework.Suite, argument string) error {
+	var j job
+	if err := json.Unmarshal([]byte(argument), &j); err != nil {
+		return fmt.Errorf("reading the job: %w", err)
+	}
+	n := slices.IndexFunc(suites, func(s framework.Suite) bool { return s.Name == j.Suite })
+	if n < 0 {
+		return fmt.Errorf("this binary has no suite %s", j.Suite)
+	}
+	suites[n].Define()
+	ginkgo.ReportAfterEach(func(r ginkgo.SpecReport) {
+		if slices.Contains(j.Names, nameOf(r)) {
+			fmt.Printf("\n%s%s: %s %s\n", doneMark, r.State, j.Suite, nameOf(r))
+		}
+	})
+	suite, reporter := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
+	for _, name := range j.Names {
+		suite.FocusStrings = append(suite.FocusStrings, `^`+j.Suite+`\s+`+regexp.QuoteMeta(name)+`\s*$`)
+	}
+	suite.Timeout, suite.FlakeAttempts = j.Timeout, j.FlakeAttempts
+	reporter.JSONReport, reporter.NoColor, reporter.Verbose, reporter.SilenceSkips = j.Report, true, true, true
+	ginkgo.RunSpecs(unjudged{}, j.Suite, suite, reporter)
+	return nil
+}
+
+type unjudged struct{}
+
+func (unjudged) Fail() {}

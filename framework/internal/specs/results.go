@@ -1,0 +1,99 @@
+package specs
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+// readResults requires a result for each expected spec, because Ginkgo reports
+// one that it never reached as skipped. It returns those that it found.
+func readResults(path string, expected []Spec) ([]report.Result, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, errors.New("it wrote no report")
+	}
+	var reports []types.Report
+	if err := json.Unmarshal(data, &reports); err != nil || len(reports) != 1 {
+		return nil, errors.Join(errors.New("its report is cut off"), err)
+	}
+	var results []report.Result
+	var missing []string
+	for _, spec := range expected {
+		n := slices.IndexFunc(reports[0].SpecReports, func(r types.SpecReport) bool {
+			return r.LeafNodeType == types.NodeTypeIt && nameOf(r) == spec.Name
+		})
+		if n >= 0 {
+			if result, ran := resultOf(spec, reports[0].SpecReports[n]); ran {
+				results = append(results, result)
+				continue
+			}
+		}
+		missing = append(missing, spec.Name)
+	}
+	if len(missing) > 0 {
+		return results, fmt.Errorf("it did not run %q %v", missing, reports[0].SpecialSuiteFailureReasons)
+	}
+	return results, nil
+}
+
+func resultOf(spec Spec, r types.SpecReport) (result report.Result, ran bool) {
+	result = report.Result{Suite: spec.Suite, Name: spec.Name, Labels: spec.Labels, Message: r.Failure.Message, Seconds: r.RunTime.Seconds()}
+	switch {
+	case r.State == types.SpecStatePassed && r.NumAttempts > 1 && r.MaxMustPassRepeatedly <= 1:
+		result.Status, result.Message = report.Flaked, fmt.Sprintf("passed on attempt %d", r.NumAttempts)
+		for _, earlier := range r.AdditionalFailures {
+			result.Message += "\n" + earlier.Failure.Message
+		}
+	case r.State == types.SpecStatePassed:
+		result.Status = report.Passed
+		return result, true
+	case r.State == types.SpecStatePending:
+		result.Status, result.Message = report.Skipped, "the spec is marked as pending"
+		return result, true
+	case r.State == types.SpecStateSkipped:
+		result.Status = report.Skipped
+		return result, result.Message != ""
+	case r.State == types.SpecStateInterrupted || r.State == types.SpecStateInvalid:
+		return result, false
+	default:
+		result.Status = report.Failed
+		if r.Failure.ForwardedPanic != "" {
+			result.Message += ": " + r.Failure.ForwardedPanic
+		}
+		if r.Failure.AdditionalFailure != nil { // What the spec was waiting for when its time ran out.
+			result.Message += "\n" + r.Failure.AdditionalFailure.Failure.Message
+		}
+	}
+	result.Message, result.Evidence = textutil.Shorten(result.Message, 16<<10), evidenceOf(r)
+	return result, true
+}
+
+func evidenceOf(r types.SpecReport) []report.Evidence {
+	var steps []string
+	for _, event := range r.SpecEvents.WithType(types.SpecEventByStart) {
+		steps = append(steps, event.Message)
+	}
+	if r.Failed() {
+		steps = append(steps, "failed at "+r.Failure.Location.String())
+	}
+	evidence := []report.Evidence{{Title: "Steps", Text: strings.Join(steps, "\n")}}
+	for _, entry := range r.ReportEntries {
+		if title, found := strings.CutPrefix(entry.Name, control.EvidencePrefix); found {
+			evidence = append(evidence, report.Evidence{Title: title, Text: entry.StringRepresentation()})
+		}
+	}
+	if output := r.CapturedGinkgoWriterOutput; output != "" {
+		evidence = append(evidence, report.Evidence{Title: "Output", Text: textutil.LastLines(output, 100)})
+	}
+	return evidence
+}

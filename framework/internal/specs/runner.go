@@ -1,0 +1,192 @@
+package specs
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/process"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+// hangGrace is how long past its own timeout a child may take to report.
+const hangGrace = 2 * time.Minute
+
+// Runner runs the selected specs at each stage.
+type Runner struct {
+	Specs []Spec
+	// Env tells a child where the supervisor and the cluster are.
+	Env []string
+	// TempDir takes Ginkgo's reports.
+	TempDir       string
+	Timeout       time.Duration
+	FlakeAttempts int
+	// Shards is how many processes one suite's parallel specs are spread over.
+	Shards int
+	// CleanUp is how long an interrupted child gets to undo its changes.
+	CleanUp time.Duration
+	// Finished is told of each spec's end.
+	Finished func(line string)
+}
+
+// Run runs every spec in two waves, because Serial means nothing between Ginkgo
+// runs: the parallel specs of all suites side by side, then the serial ones, a
+// suite at a time. The error says which specs gave no result.
+func (r Runner) Run(ctx context.Context, logDir string) ([]report.Result, error) {
+	return r.waves(ctx, r.Specs, logDir, "")
+}
+
+// BeforeStep lets the survival specs that ask for it act before the next step,
+// and puts their failures in place of their results.
+func (r Runner) BeforeStep(ctx context.Context, logDir string, results []report.Result) error {
+	acting := slices.DeleteFunc(slices.Clone(r.Specs), func(s Spec) bool { return !slices.Contains(s.Labels, control.LabelBeforeStep) })
+	r.Env, r.Finished = append(slices.Clone(r.Env), control.EnvBeforeStep+"=1"), func(string) {}
+	acted, err := r.waves(ctx, acting, logDir, "-before-step")
+	for _, act := range acted {
+		n := slices.IndexFunc(results, func(r report.Result) bool { return r.Suite == act.Suite && r.Name == act.Name })
+		if n >= 0 && results[n].Status != report.Failed && (act.Status == report.Failed || act.Status == report.Flaked) {
+			act.Message = "While preparing for the next step: " + act.Message
+			results[n] = act
+		}
+	}
+	return err
+}
+
+func (r Runner) waves(ctx context.Context, selected []Spec, logDir, suffix string) ([]report.Result, error) {
+	var mu sync.Mutex
+	var results []report.Result
+	var errs []error
+	run := func(b batch) {
+		found, err := r.runChild(ctx, b.specs, filepath.Join(logDir, b.name+suffix+".log"))
+		mu.Lock()
+		defer mu.Unlock()
+		results, errs = append(results, found...), append(errs, err)
+	}
+	parallel, serial := split(selected, max(r.Shards, 1))
+	var wave sync.WaitGroup
+	for _, b := range parallel {
+		wave.Go(func() { run(b) })
+	}
+	wave.Wait()
+	for _, b := range serial {
+		run(b)
+	}
+	position := func(result report.Result) int {
+		return slices.IndexFunc(selected, func(s Spec) bool { return s.Suite == result.Suite && s.Name == result.Name })
+	}
+	slices.SortFunc(results, func(a, b report.Result) int { return position(a) - position(b) })
+	return results, errors.Join(errs...)
+}
+
+// batch is the specs of one child.
+type batch struct {
+	name  string
+	specs []Spec
+}
+
+// split deals specs out to children. A suite's ordered specs stay together.
+func split(selected []Spec, shards int) (parallel, serial []batch) {
+	add := func(batches []batch, name string, spec Spec) []batch {
+		n := slices.IndexFunc(batches, func(b batch) bool { return b.name == name })
+		if n < 0 {
+			return append(batches, batch{name, []Spec{spec}})
+		}
+		batches[n].specs = append(batches[n].specs, spec)
+		return batches
+	}
+	dealt := map[string]int{}
+	for _, spec := range selected {
+		switch {
+		case spec.serial:
+			serial = add(serial, spec.Suite+"-serial", spec)
+		case spec.ordered:
+			parallel = add(parallel, fmt.Sprintf("%s-%d", spec.Suite, shards), spec)
+		default:
+			parallel = add(parallel, fmt.Sprintf("%s-%d", spec.Suite, dealt[spec.Suite]%shards+1), spec)
+			dealt[spec.Suite]++
+		}
+	}
+	return parallel, serial
+}
+
+func (r Runner) runChild(ctx context.Context, expected []Spec, logPath string) ([]report.Result, error) {
+	if ctx.Err() != nil {
+		return nil, nil
+	}
+	j := job{Suite: expected[0].Suite, Timeout: r.Timeout, FlakeAttempts: r.FlakeAttempts}
+	j.Report = filepath.Join(r.TempDir, filepath.Base(logPath)+".json")
+	for _, spec := range expected {
+		j.Names = append(j.Names, spec.Name)
+	}
+	defer func() { _ = os.Remove(j.Report) }() // The next stage must not find this one's answer.
+	exit, err := r.execute(ctx, j, logPath)
+	if err != nil {
+		return nil, fmt.Errorf("running the suite %s: %w", j.Suite, err)
+	}
+	results, err := readResults(j.Report, expected)
+	if err != nil && ctx.Err() == nil {
+		return results, fmt.Errorf("the suite %s ended (%s), and %w. The end of %s:\n%s", j.Suite, exit, err, logPath,
+			textutil.Indent(textutil.LogEnd(textutil.FileEnd(logPath, 0)), "  "))
+	}
+	return results, nil
+}
+
+// execute runs a child to its end and describes that end.
+func (r Runner) execute(ctx context.Context, j job, logPath string) (string, error) {
+	self, selfErr := os.Executable()
+	argument, jobErr := json.Marshal(j)
+	if err := errors.Join(selfErr, jobErr, os.MkdirAll(filepath.Dir(logPath), 0o755)); err != nil {
+		return "", err
+	}
+	log, err := os.Create(logPath)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = log.Close() }()
+	reader, writer := io.Pipe()
+	var copying sync.WaitGroup
+	copying.Go(func() { r.follow(reader, log) })
+	defer copying.Wait()
+	defer func() { _ = writer.Close() }()
+
+	child, err := process.Start(process.Spec{Path: self, Args: []string{Command, string(argument)}, Env: r.Env, Output: writer})
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-child.Done():
+	case <-ctx.Done():
+		child.Stop(r.CleanUp)
+	case <-time.After(r.Timeout + hangGrace):
+		child.Kill()
+	}
+	if child.Err() != nil {
+		return child.Err().Error(), nil
+	}
+	return "exit status 0", nil
+}
+
+// follow copies a child's output to its log and announces finished specs.
+func (r Runner) follow(output io.Reader, log io.Writer) {
+	for lines := bufio.NewReader(output); ; {
+		line, err := lines.ReadString('\n')
+		if finished, found := strings.CutPrefix(line, doneMark); found {
+			r.Finished(strings.TrimSpace(finished))
+		}
+		_, _ = io.WriteString(log, line) // A full disk shows when the report is saved.
+		if err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/pki"
+)
+
+// userDefinition describes a controller that only the user knows. Unless they
+// name a ServiceAccount it may do anything, since its needs are unknown.
+func userDefinition(name string) addon.Definition {
+	everything := []string{rbacv1.ResourceAll}
+	return addon.Definition{Name: name, Namespace: corev1.NamespaceDefault, ExecRules: []rbacv1.PolicyRule{
+		{APIGroups: everything, Resources: everything, Verbs: everything},
+		{NonResourceURLs: everything, Verbs: everything},
+	}}
+}
+
+// deploy installs what an add-on needs and sets h.program going.
+func (a *addons) deploy(ctx context.Context, h *hosted) (err error) {
+	d := h.definition
+	h.host = addon.Host{
+		Client: a.client, Source: h.spec.Source, Namespace: d.Namespace, RealNodes: a.status.RealNodes,
+		Dir: filepath.Join(a.config.Run.Dir, "addon-"+d.Name),
+	}
+	if h.spec.Source == addon.Existing {
+		h.program, err = a.findPods(ctx, h)
+		return err
+	}
+	if err := os.MkdirAll(h.host.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := a.client.Ensure(ctx, a.namespace(d.Namespace)); err != nil {
+		return err
+	}
+	env := []string{addon.EnvNamespace + "=" + d.Namespace, addon.EnvDefects + "=" + strings.Join(h.spec.Defects, " ")}
+	if d.Prepare != nil {
+		prepared, err := d.Prepare(ctx, h.host)
+		if err != nil {
+			return err
+		}
+		env = append(env, prepared...)
+	}
+	if d.Serves {
+		if err := a.issueCertificate(ctx, h); err != nil {
+			return err
+		}
+	}
+	if h.spec.Source == addon.Manifest {
+		h.program, err = a.installManifest(ctx, h)
+		return err
+	}
+	if h.spec.ServiceAccount == "" {
+		if err := a.client.Ensure(ctx, a.account(h)...); err != nil {
+			return err
+		}
+	}
+	if h.spec.Source == addon.Builtin && a.status.RealNodes {
+		h.program, err = a.createDeployment(ctx, h, env)
+	} else {
+		h.program, err = a.startProcess(ctx, h, env)
+	}
+	return err
+}
+
+// account returns the add-on's ServiceAccount and its rights.
+func (a *addons) account(h *hosted) []client.Object {
+	d := h.definition
+	rules, role := d.Rules, "skewwalk-addon-"+d.Name
+	if h.spec.Source == addon.Exec && len(d.ExecRules) > 0 {
+		rules = d.ExecRules
+	}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: d.Namespace, Name: d.Name}}
+	return []client.Object{
+		&corev1.ServiceAccount{ObjectMeta: a.meta(d.Namespace, d.Name)},
+		&rbacv1.ClusterRole{ObjectMeta: a.meta("", role), Rules: rules},
+		&rbacv1.ClusterRoleBinding{ObjectMeta: a.meta("", role), Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: role}},
+		&rbacv1.Role{ObjectMeta: a.meta(d.Namespace, role), Rules: d.NamespaceRules},
+		&rbacv1.RoleBinding{ObjectMeta: a.meta(d.Namespace, role), Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: role}},
+	}
+}
+
+func tlsSecret(name string) string { return name + "-tls" }
+
+func serverName(name, namespace string) string { return fmt.Sprintf("%s.%s.svc", name, namespace) }
+
+// issueCertificate puts a serving certificate in a file for a process and in a
+// Secret for a pod.
+func (a *addons) issueCertificate(ctx context.Context, h *hosted) error {
+	d := h.definition
+	authority, err := pki.NewAuthority(d.Name)
+	if err != nil {
+		return err
+	}
+	h.info.CA, h.info.ServerName = authority.Cert, serverName(d.Name, d.Namespace)
+	pair, err := authority.Server(h.info.ServerName)
+	if err != nil {
+		return err
+	}
+	if err := pair.Write(filepath.Join(h.host.Dir, "tls")); err != nil {
+		return err
+	}
+	return a.client.Ensure(ctx, &corev1.Secret{
+		ObjectMeta: a.meta(d.Namespace, tlsSecret(d.Name)), Type: corev1.SecretTypeTLS,
+		Data: map[string][]byte{corev1.TLSCertKey: pair.Cert, corev1.TLSPrivateKeyKey: pair.Key, corev1.ServiceAccountRootCAKey: authority.Cert},
+	})
+}
+
+func (a *addons) logPath(spec control.AddonSpec) string {
+	return filepath.Join(a.config.Cluster.LogDir, "addon-"+spec.Name+".log")
+}

@@ -1,0 +1,119 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubectl/pkg/drain"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/kube"
+)
+
+// whileDrained drains a node, runs action, and uncordons the node even if
+// either failed.
+func (s *supervisor) whileDrained(ctx context.Context, node string, action func() error) error {
+	if !s.status.Managed {
+		return errors.New("skewwalk drains only clusters that it started")
+	}
+	err := s.cordon(ctx, node, true)
+	if err == nil {
+		err = s.drain(ctx, node)
+	}
+	if err == nil {
+		err = action()
+	}
+	return errors.Join(err, s.cordon(s.life, node, false))
+}
+
+// cordon also waits for the taint that follows, so that the next stage does not
+// begin with a node that still repels pods.
+func (s *supervisor) cordon(ctx context.Context, name string, cordoned bool) error {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, cordoned))
+	if err := s.client.Patch(ctx, node, patch); err != nil {
+		return fmt.Errorf("cordoning or uncordoning %s: %w", name, err)
+	}
+	return await.Within(ctx, canaryLimit, func(ctx context.Context) error {
+		if err := s.client.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
+			return err
+		}
+		tainted := false
+		for _, taint := range node.Spec.Taints {
+			tainted = tainted || taint.Key == corev1.TaintNodeUnschedulable
+		}
+		if tainted != cordoned {
+			return fmt.Errorf("the taints of node %s do not follow its cordon: %v", name, node.Spec.Taints)
+		}
+		return nil
+	})
+}
+
+// drain uses kubectl's choice of pods and its evictions, but does its own
+// waiting: kubectl pauses for seconds and drops the reason for a refusal.
+func (s *supervisor) drain(ctx context.Context, node string) error {
+	ctx, cancel := await.Limit(ctx, s.config.DrainTimeout)
+	defer cancel()
+	helper := &drain.Helper{
+		Ctx: ctx, Client: s.client.Typed, Out: io.Discard, ErrOut: io.Discard,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1,
+	}
+	list, errs := helper.GetPodsForDeletion(node)
+	if len(errs) > 0 {
+		return fmt.Errorf("listing the pods on %s: %w", node, errors.Join(errs...))
+	}
+	evictions, err := drain.CheckEvictionSupport(s.client.Typed)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for _, pod := range list.Pods() {
+		s.update(func(status *control.Status) { status.Evicted = append(status.Evicted, pod.UID) })
+		group.Go(func() error { return s.evict(ctx, helper, evictions, pod) })
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("node %s cannot be drained: %w", node, err)
+	}
+	return nil
+}
+
+func (s *supervisor) evict(ctx context.Context, helper *drain.Helper, evictions schema.GroupVersion, pod corev1.Pod) error {
+	evicted := false
+	return await.Until(ctx, func(ctx context.Context) error {
+		var live corev1.Pod
+		switch err := s.client.Get(ctx, client.ObjectKeyFromObject(&pod), &live); {
+		case apierrors.IsNotFound(err) || (err == nil && live.UID != pod.UID):
+			return nil
+		case err != nil:
+			return err
+		case !evicted && live.DeletionTimestamp == nil:
+			if err := helper.EvictPod(pod, evictions); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("pod %s/%s cannot be evicted: %w", pod.Namespace, pod.Name, nameBudget(err, pod.Namespace))
+			}
+			evicted = true
+		}
+		return fmt.Errorf("in namespace %s, %s does not go; its finalizers are %v", pod.Namespace, kube.DescribePod(&live), live.Finalizers)
+	})
+}
+
+var budgetInCause = regexp.MustCompile(`disruption budget (\S+) (.*)`)
+
+// nameBudget brings the budget's name out of the refusal's details.
+func nameBudget(refusal error, namespace string) error {
+	cause, _ := apierrors.StatusCause(refusal, "DisruptionBudget")
+	if found := budgetInCause.FindStringSubmatch(cause.Message); found != nil {
+		return fmt.Errorf("PodDisruptionBudget %s/%s %s", namespace, found[1], found[2])
+	}
+	return refusal
+}

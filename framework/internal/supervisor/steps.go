@@ -1,0 +1,155 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+const (
+	canaryLimit = 2 * time.Minute
+	// awayGrace covers a program that gives up some time after losing its server.
+	awayGrace = 20 * time.Second
+)
+
+func (s *supervisor) takeStep(ctx context.Context, step skew.Step) error {
+	ctx, cancel := await.Limit(ctx, s.config.StepTimeout)
+	defer cancel()
+	apply := func() error {
+		if len(step.Changes) == 0 {
+			return nil
+		}
+		return s.change(ctx, step.Changes[0].Component, func() error { return s.cluster.Apply(ctx, step) })
+	}
+	switch {
+	case step.Kind == skew.StepAddons && step.Rollback:
+		return s.addons.moveTo(ctx, addon.OldRelease)
+	case step.Kind == skew.StepAddons:
+		return s.addons.moveTo(ctx, addon.NewRelease)
+	case step.Drain:
+		if err := s.whileDrained(ctx, step.Node, apply); err != nil {
+			return err
+		}
+		return s.addons.awaitAll(ctx)
+	}
+	return apply()
+}
+
+func (s *supervisor) restartComponent(ctx context.Context, i skew.Instance) error {
+	s.noteRestart(control.Restart{Name: i.Name(), Reason: "restarted on purpose"})
+	return s.change(ctx, i.Component, func() error { return s.cluster.Restart(ctx, i.Component, i.Node) })
+}
+
+// change runs an action on a component, and then waits until what the action
+// disturbed is seen at work.
+func (s *supervisor) change(ctx context.Context, component skew.Component, action func() error) error {
+	disturbed := []skew.Component{component}
+	if component == skew.APIServer {
+		disturbed = []skew.Component{skew.ControllerManager, skew.Scheduler}
+		s.markServerAway(time.Now().Add(time.Hour))
+		defer func() { s.markServerAway(time.Now()) }()
+	}
+	if err := action(); err != nil {
+		return err
+	}
+	return s.awaitAtWork(ctx, disturbed...)
+}
+
+func (s *supervisor) markServerAway(until time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serverAwayUntil = until
+}
+
+func (s *supervisor) serverWasAway() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.serverAwayUntil) < awayGrace
+}
+
+// awaitAtWork gives the controller manager and the scheduler, if they are among
+// components, a canary each. Being healthy does not show that they lead, or that
+// their caches follow the API server.
+func (s *supervisor) awaitAtWork(ctx context.Context, components ...skew.Component) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, component := range components {
+		canary, handled := canaryFor(component)
+		if canary == nil {
+			continue
+		}
+		group.Go(func() error {
+			if err := s.awaitCanary(groupCtx, canary, handled); err != nil {
+				return fmt.Errorf("%s is not at work: %w\n%s", component, err, s.logEnd(ctx, component))
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func canaryFor(component skew.Component) (canary client.Object, handled func() bool) {
+	labels := map[string]string{"app": "canary"}
+	meta := metav1.ObjectMeta{Namespace: control.SystemNamespace, GenerateName: "canary-"}
+	spec := kube.AgentPod("skewwalk.local/never-pulled")
+	spec.NodeSelector = map[string]string{"skewwalk.local/no-such-node": "true"}
+	switch component {
+	case skew.ControllerManager:
+		set := &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
+			Replicas: ptr.To[int32](0), Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
+		}}
+		return set, func() bool { return set.Status.ObservedGeneration > 0 }
+	case skew.Scheduler:
+		pod := &corev1.Pod{ObjectMeta: meta, Spec: spec}
+		return pod, func() bool { return len(pod.Status.Conditions) > 0 }
+	}
+	return nil, nil
+}
+
+func (s *supervisor) awaitCanary(ctx context.Context, canary client.Object, handled func() bool) error {
+	if err := s.client.Create(ctx, canary); err != nil {
+		return fmt.Errorf("creating a canary: %w", err)
+	}
+	err := await.Within(ctx, canaryLimit, func(ctx context.Context) error {
+		if err := s.client.Get(ctx, client.ObjectKeyFromObject(canary), canary); err != nil || handled() {
+			return err
+		}
+		return errors.New("it has not handled a canary")
+	})
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(s.client.Delete(ctx, canary))
+}
+
+func (s *supervisor) logEnd(ctx context.Context, component skew.Component) string {
+	if err := s.cluster.CollectLogs(ctx); err != nil {
+		return fmt.Sprintf("(no log: %v)", err)
+	}
+	name := fmt.Sprintf("%s-%s.log", component, s.config.Cluster.Topology.ControlPlaneNames()[0])
+	end := textutil.LogEnd(textutil.FileEnd(s.config.Cluster.LogDir+"/"+name, 0))
+	return fmt.Sprintf("The end of %s:\n%s", name, textutil.Indent(end, "  "))
+}
+
+func (s *supervisor) namespace(name string) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: s.meta("", name)}
+}
+
+func (s *supervisor) meta(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{kube.RunLabel: s.config.Label}}
+}

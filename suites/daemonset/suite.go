@@ -1,0 +1,20 @@
+// Package daemonset checks that DaemonSets are placed, rolled out and left alone
+// as they should be, in every mixed-version state.
+package daemonset
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+
+	"github.com/skewwalk/skewwalk/framework"
+)
+
+// Suite is the daemonset suite.
+var Suite = framework.Suite{Name: "daemonset", Specs: func() {
+	Describe("A DaemonSet", framework.Conformance, func() {
+		f := framework.New()
+		placementSpecs(f)
+		rolloutSpecs(f)
+		survivalSpecs(f)
+		recreationSpec(f)
+	})
+}}

@@ -1,0 +1,5 @@
+package daemonset
+
+import "testing"
+
+func TestSuite(t *testing.T) { Suite.Test(t) }
