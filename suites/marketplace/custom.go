@@ -1,0 +1,105 @@
+package marketplace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/framework"
+	"github.com/skewwalk/skewwalk/suites/internal/olm"
+)
+
+// offered is the operator in the custom sources' catalog.
+var offered = olm.Operator{Idle: true}
+
+// customSource remembers a CatalogSource of the user's own.
+type customSource struct {
+	Key  client.ObjectKey
+	UID  types.UID
+	Spec v1alpha1.CatalogSourceSpec
+	// Registry is the pod that serves it, where OLM runs one.
+	Registry types.UID
+}
+
+// customSources are one with a default's name, which alone shows Red Hat bug
+// 1908431, and one without.
+type customSources [2]customSource
+
+// createCustomSources disables all defaults, and takes the name of one for a
+// source with the labels.
+func createCustomSources(ctx context.Context, h *hub, labels map[string]string) customSources {
+	GinkgoHelper()
+	h.expect(ctx, noneBut())
+	catalog := olm.NewCatalog(h.f, h.namespace, offered)
+	h.f.Create(ctx, catalog)
+	var created customSources
+	for i, name := range []string{h.free[len(h.free)-1], "my-own-" + rand.String(5)} {
+		source := olm.NewSource(name, catalog)
+		if i == 0 {
+			source.Labels = labels
+		}
+		h.f.Create(ctx, source)
+		created[i] = customSource{Key: client.ObjectKeyFromObject(source), UID: source.UID, Spec: source.Spec}
+	}
+	return created
+}
+
+// expectKept proves that the running marketplace operator has had its turn, and
+// then that it has left the sources alone.
+func (sources *customSources) expectKept(ctx context.Context, f *framework.Framework) {
+	GinkgoHelper()
+	awaitReconciled(ctx, f)
+	for _, source := range sources {
+		var live v1alpha1.CatalogSource
+		err := f.Client.Get(ctx, source.Key, &live)
+		if apierrors.IsNotFound(err) || live.DeletionTimestamp != nil {
+			Fail(fmt.Sprintf("The custom CatalogSource %s was deleted, although the marketplace operator did not create it", source.Key))
+		}
+		Expect(err).NotTo(HaveOccurred())
+		Expect(live.UID).To(Equal(source.UID), "the custom CatalogSource %s was replaced", source.Key)
+		Expect(live.Spec).To(BeComparableTo(source.Spec), "the custom CatalogSource %s was changed", source.Key)
+	}
+	sources.followRegistries(ctx, f)
+}
+
+// followRegistries notes each source's registry pod, and fails if the one noted
+// before has gone for any reason but a drain.
+func (sources *customSources) followRegistries(ctx context.Context, f *framework.Framework) {
+	GinkgoHelper()
+	var catalogOperators appsv1.DeploymentList
+	Expect(f.Client.List(ctx, &catalogOperators, client.MatchingLabels{"app": "catalog-operator"})).To(Succeed())
+	if len(catalogOperators.Items) == 0 {
+		return // Only upstream's catalog operator runs registry pods.
+	}
+	for i := range sources {
+		source := &sources[i]
+		before := source.Registry
+		f.Await(ctx, fmt.Sprintf("a registry pod for the CatalogSource %s", source.Key), func(ctx context.Context) error {
+			var pods corev1.PodList
+			if err := f.Client.List(ctx, &pods, client.InNamespace(source.Key.Namespace), client.MatchingLabels{"olm.catalogSource": source.Key.Name}); err != nil {
+				return err
+			}
+			for _, pod := range pods.Items {
+				// A pod of an earlier source of this name may still be around.
+				if framework.PodReady(&pod) && len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].UID == source.UID {
+					source.Registry = pod.UID
+					return nil
+				}
+			}
+			return errors.New("none is ready")
+		})
+		if before != "" && !f.MayHaveEvicted(ctx, before) {
+			Expect(source.Registry).To(Equal(before), "the registry pod of the CatalogSource %s was replaced", source.Key)
+		}
+	}
+}

@@ -1,0 +1,5 @@
+package marketplace
+
+import "testing"
+
+func TestSuite(t *testing.T) { Suite.Test(t) }

@@ -1,0 +1,5 @@
+package operators
+
+import "testing"
+
+func TestSuite(t *testing.T) { Suite.Test(t) }
