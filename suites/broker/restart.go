@@ -18,7 +18,7 @@ func restartSpec(p *platform) {
 		framework.HoldReadiness(&held)
 		i := p.newInstance(p.offer(ctx, ephemeral(held)))
 		operation := p.expect(ctx, http.StatusAccepted, i.provision(withHost())).Operation
-		pod := p.awaitJenkinsPod(ctx, "a running pod", func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+		pod := p.awaitJenkinsPod(ctx, "a pod on a node", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
 		password, before := p.generatedPassword(ctx), p.inventory(ctx)
 		Expect(p.expect(ctx, http.StatusOK, i.poll(operation)).State).To(Equal(inProgress))
 
