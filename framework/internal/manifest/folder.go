@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,7 +44,7 @@ var (
 	toolLitter      = regexp.MustCompile(`(?i)^(\.git|\.hg|\.svn|__MACOSX|\._.*|\.?#.*|.*(~|\.(bak|orig|rej|old|swp|md)))$`)
 	manifestName    = regexp.MustCompile(`(?i)\.(ya?ml|json)$`)
 	manifestOpening = regexp.MustCompile(`^(\s*(#.*|---.*)?\n)*(\{\s*")?(apiVersion|kind)"?\s*:`)
-	manifestKey     = regexp.MustCompile(`apiVersion|kind|metadata`)
+	manifestKey     = regexp.MustCompile(`apiVersion|metadata`)
 )
 
 func (f *folderReader) visit(path string) error {
@@ -108,7 +107,7 @@ func (f *folderReader) visitFile(path string) error {
 		return fmt.Errorf("%s: the folder's files are together %w of %d MiB", path, errLimit, MaxFolderSize>>20)
 	}
 	documents, err := parse(path, data)
-	if errors.Is(err, errJSONSyntax) && !manifestKey.Match(ascii(data)) {
+	if err != nil && strings.EqualFold(filepath.Ext(path), ".json") && !manifestKey.Match(ascii(data)) {
 		return nil // Editors' settings are JSON with comments.
 	} else if err != nil {
 		return err

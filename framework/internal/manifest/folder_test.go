@@ -26,7 +26,7 @@ func TestAFolderAsPeopleKeepIt(t *testing.T) {
 	files{
 		"a.yaml": a, "sub/deep/B.YML": b, "c.json": jsonConfigMap("c"), "empty.yaml": "",
 		"README.md": "# Example\n" + a, "a.yaml~": a, "._a.yaml": "\x00\x05", ".git/x.yaml": a, "logo.png": "\x89PNG\x00",
-		"values.yaml": "replicas: 2", "Chart.yaml": "apiVersion: v2\nname: x", "settings.json": "{\n// on\n\"a\": 1,}",
+		"values.yaml": "replicas: 2", "Chart.yaml": "apiVersion: v2\nname: x", "settings.json": "// tasks\n{\n\"kind\": 1,}",
 		"kind.yaml": "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4", "kustomization.yaml": "resources: [a.yaml]",
 	}.enter(t)
 	if err := errors.Join(os.Symlink("..", "sub/loop"), os.Symlink("a.yaml", "z.yaml")); err != nil {

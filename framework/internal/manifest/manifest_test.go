@@ -91,6 +91,7 @@ func aliasBomb() string {
 var badStreams = map[string]struct{ text, want string }{
 	"indentation":       {a + "---\n" + secret + "  x: y\n z: " + password, "f:12: invalid YAML"},
 	"a tab":             {secret + "  x: y\n\tz: " + password, "f:7: invalid YAML"},
+	"a pasted fence":    {"```yaml\n" + a + "```", "f:1: invalid YAML: found character that cannot start any token (remove the Markdown fence)"},
 	"a second colon":    {"a: b: " + password, "f:1: invalid YAML"},
 	"an open quote":     {secret + "  x: \"" + password + "\n  y: z\n", "f:6: invalid YAML"},
 	"an open bracket":   {secret + "  x: [" + password + "\n  y: z\n", "f:6: invalid YAML"},

@@ -38,9 +38,8 @@ func (c chunk) syntaxProblem(err error) *lineError {
 	case phrase == "":
 		return at(slices.IndexFunc(lines, controlCharacter.Match)+1, errors.New("invalid YAML: it holds a character that YAML does not allow"))
 	case !unclosedError.MatchString(phrase):
-		// The tree parser names the enclosing block, and kubectl's the very line.
-		// That one reads a single document, which must not be expanded unchecked:
-		// the broken last line makes sure that it fails while it still parses.
+		// The tree parser names the enclosing block, and kubectl's the very line. The
+		// added "@" makes sure that it fails before it expands any unchecked alias.
 		if !strings.Contains(phrase, "<document start>") {
 			_, exact := kubeyaml.YAMLToJSON(slices.Concat(c.text, []byte("\n@")))
 			if exactLine, same := locate(exact); same == phrase {
@@ -54,7 +53,24 @@ func (c chunk) syntaxProblem(err error) *lineError {
 			return at(near, errTemplate)
 		}
 	}
-	return at(line, fmt.Errorf("invalid YAML: %s", phrase))
+	return at(line, fmt.Errorf("invalid YAML: %s%s", phrase, likelyCause(lines[:min(line, len(lines))])))
+}
+
+// likelyCause names what copying and pasting leaves near the end of lines, which
+// the parser's phrase does not explain.
+func likelyCause(lines [][]byte) string {
+	text := bytes.Join(lines[max(0, len(lines)-3):], []byte("\n"))
+	for _, c := range []struct{ pattern, cause string }{
+		{`(?m)^ *\t`, "indent with spaces, not tabs"},
+		{"(?m)^```", "remove the Markdown fence"},
+		{`\x{A0}`, "it has a no-break space where a space belongs"},
+		{`(?m)^\s*//`, "// begins no comment"},
+	} {
+		if regexp.MustCompile(c.pattern).Match(text) {
+			return " (" + c.cause + ")"
+		}
+	}
+	return ""
 }
 
 func locate(err error) (line int, phrase string) {
