@@ -53,6 +53,9 @@ func (c *cluster) initControlPlane(ctx context.Context) error {
 	if err := c.configureDNS(ctx); err != nil {
 		return err
 	}
+	if err := c.startStorage(ctx); err != nil {
+		return err
+	}
 	if c.config.Topology.NoProxy {
 		return nil
 	}

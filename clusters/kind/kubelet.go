@@ -44,7 +44,7 @@ func (c *cluster) switchKubelet(ctx context.Context, n *node, from, to skew.Vers
 }
 
 func (c *cluster) restartKubelet(ctx context.Context, n *node, v skew.Version) error {
-	if err := n.do(ctx, "systemctl restart kubelet"); err != nil {
+	if err := n.do(ctx, "systemctl stop kubelet; rm -f "+kubeadm.KubeletCrashFile+"; systemctl start kubelet"); err != nil {
 		return err
 	}
 	return n.unlessCrashed(ctx, 0, func(ctx context.Context) error { return c.awaitVersion(ctx, n, skew.Kubelet, v) })

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/await"
 )
 
 func (c *cluster) proxyGates() map[string]bool {
@@ -108,5 +110,20 @@ func (c *cluster) followKubeadmProxy(ctx context.Context, v skew.Version, old []
 	if err := c.setProxy(ctx, v, true); err != nil {
 		return err
 	}
+	// A pod from kubeadm's template is new as well, but is about to go.
+	if err := await.Until(ctx, c.proxyPodsAreCurrent); err != nil {
+		return err
+	}
 	return c.awaitProxy(ctx, v, old)
+}
+
+func (c *cluster) proxyPodsAreCurrent(ctx context.Context) error {
+	proxy, err := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, string(skew.Proxy), metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if proxy.Status.ObservedGeneration != proxy.Generation || int(proxy.Status.UpdatedNumberScheduled) != len(c.nodes) {
+		return errors.New("the DaemonSet kube-proxy has not replaced its pods")
+	}
+	return nil
 }

@@ -158,7 +158,7 @@ func (n *node) connect(ctx context.Context) (err error) {
 }
 
 func (c *cluster) configureNode(ctx context.Context, n *node) error {
-	generated, err := n.run(ctx, "mkdir -p "+patchesDir+"; cat "+kubeadmConfigFile)
+	generated, err := n.run(ctx, command("mkdir", "-p", patchesDir, keptLogs)+"; cat "+kubeadmConfigFile)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/skewwalk/skewwalk/clusters/internal/audit"
 	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
@@ -57,7 +58,7 @@ func (c *cluster) prepareStaticPod(ctx context.Context, n *node, component skew.
 }
 
 func (c *cluster) podPatch(component skew.Component) kubeadm.PodPatch {
-	patch := kubeadm.PodPatch{Container: string(component), Generation: time.Now().UnixNano()}
+	patch := kubeadm.PodPatch{Container: string(component), UID: uuid.NewUUID()}
 	if component == skew.APIServer && c.config.Audit {
 		patch.HostDir = auditDir
 		patch.Overrides = []string{"--audit-policy-file=" + auditPolicyFile, "--audit-log-path=" + auditLogFile, "--audit-log-maxsize=100000"}
@@ -95,7 +96,7 @@ func (c *cluster) prepareEtcd(ctx context.Context, n *node) error {
 	if err := c.loadBuilt(ctx, n, "etcd"); err != nil {
 		return err
 	}
-	patch := kubeadm.PodPatch{Container: string(etcd), Defaults: []string{"--unsafe-no-fsync=true"}}
+	patch := kubeadm.PodPatch{Container: string(etcd), UID: uuid.NewUUID(), Defaults: []string{"--unsafe-no-fsync=true"}}
 	if c.config.Topology.ControlPlanes > 1 { // Members that wait for the CPU must not call elections.
 		patch.Defaults = append(patch.Defaults, "--heartbeat-interval=250", "--election-timeout=2500")
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
@@ -22,8 +23,8 @@ const diagnosisTimeout = 10 * time.Second
 
 // surveyScript lists the components' containers from the kubelet's log links and
 // containerd's state, so it needs no API server and no crictl.
-const surveyScript = `mkdir -p ` + keptLogs + ` /var/log/containers
-systemctl show kubelet --property=NRestarts --value
+const surveyScript = `crashes=(); mapfile crashes 2>/dev/null <` + kubeadm.KubeletCrashFile + ` || true
+echo ${#crashes[@]}
 find /var/log/containers -regextype posix-extended -regex \
 	'.*_kube-system_(etcd|kube-(apiserver|controller-manager|scheduler|proxy))-[0-9a-f]{64}\.log' -printf '%f %l\n' 2>/dev/null |
 while read -r link log; do
@@ -63,7 +64,7 @@ func (n *node) survey(ctx context.Context) (survey, error) {
 func parseSurvey(out string) (s survey, err error) {
 	lines := strings.Split(out, "\n")
 	if s.kubeletCrashes, err = strconv.Atoi(lines[0]); err != nil {
-		return s, fmt.Errorf("reading the kubelet's restart count: %w", err)
+		return s, fmt.Errorf("reading the kubelet's crash count: %w", err)
 	}
 	for _, line := range lines[1:] {
 		fields := strings.Fields(line)
@@ -106,7 +107,9 @@ func (n *node) crash(ctx context.Context, s survey, tolerated int) error {
 		return fmt.Errorf("kubelet on %s exited:\n%s", n.name, indented(n.logEnd(ctx, skew.Kubelet)))
 	}
 	for _, c := range s.containers {
-		if c.running || c.attempt < tolerated || n.isRetired(c) {
+		// A DaemonSet's pod may simply have been deleted; only one that crashed is tried again.
+		mayBeDeleted := c.component == skew.Proxy && c.attempt == 0
+		if c.running || c.attempt < tolerated || mayBeDeleted || n.isRetired(c) {
 			continue
 		}
 		log := n.diagnose(ctx, fmt.Sprintf("tail -n 1000 %s/%s-%s.log | %s", keptLogs, c.component, c.id, stripLogPrefix))

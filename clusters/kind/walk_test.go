@@ -36,6 +36,7 @@ func TestRealCluster(t *testing.T) {
 			r.timed("restart "+string(component), func() error { return r.cluster.Restart(t.Context(), component, "control-plane-1") })
 		}
 		r.checkRecords()
+		r.timed("a pod with a claim and a loaded image", r.runPodWithClaim)
 		r.expectNoDeath()
 		r.must(r.cluster.nodes[0].do(t.Context(), "kill -9 $(pidof kube-scheduler)"))
 		r.expectDeath("kube-scheduler on control-plane-1 exited")

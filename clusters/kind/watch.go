@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/internal/engine"
+	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
-const watchInterval = 500 * time.Millisecond
+const watchInterval = time.Second
 
 func (c *cluster) Died() <-chan error { return c.died }
 
@@ -75,7 +76,7 @@ func (n *node) unlessCrashed(ctx context.Context, tolerated int, work func(conte
 // forgiveStart forgets the exits of programs that came up before what they
 // depend on.
 func (n *node) forgiveStart(ctx context.Context) error {
-	if err := n.do(ctx, "systemctl reset-failed kubelet"); err != nil { // It zeroes the restart count.
+	if err := n.do(ctx, "rm -f "+kubeadm.KubeletCrashFile); err != nil {
 		return err
 	}
 	s, err := n.survey(ctx)

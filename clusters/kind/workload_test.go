@@ -8,8 +8,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/internal/await"
 )
 
@@ -58,6 +60,40 @@ func (r *run) podsReachEachOther() error {
 			}
 		}
 		return nil
+	})
+}
+
+// runPodWithClaim runs a pod from an image that the engine holds, with a volume
+// of the default class.
+func (r *run) runPodWithClaim() error {
+	ctx, c := r.Context(), r.cluster
+	image := c.config.Name + ":v1"
+	r.must(c.writeArchive("mine.tar", []clusters.Image{{Name: image, Binary: c.config.Images[0].Binary}}))
+	r.must(c.engine.Run(ctx, "load", "--input", c.share.onHost("mine.tar")))
+	defer func() { r.must(c.engine.Run(ctx, "rmi", image)) }()
+	r.must(c.LoadImage(ctx, image))
+
+	claim := corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}},
+	}
+	source := corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim}}}
+	_, err := c.client.CoreV1().Pods("default").Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "mine"},
+		Spec: corev1.PodSpec{
+			Volumes: []corev1.Volume{{Name: "data", VolumeSource: source}},
+			Containers: []corev1.Container{{
+				Name: "mine", Image: image, ImagePullPolicy: corev1.PullNever, VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: "/data"}},
+			}},
+		},
+	}, metav1.CreateOptions{})
+	r.must(err)
+	return await.Within(ctx, 90*time.Second, func(ctx context.Context) error {
+		pod, err := c.client.CoreV1().Pods("default").Get(ctx, "mine", metav1.GetOptions{})
+		if err == nil && pod.Status.Phase != corev1.PodRunning {
+			return fmt.Errorf("the pod is not running: %v", pod.Status)
+		}
+		return err
 	})
 }
 

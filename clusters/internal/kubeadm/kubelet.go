@@ -8,6 +8,10 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
+// KubeletCrashFile gains a line whenever the kubelet fails. Reading it is far
+// cheaper than asking systemd.
+const KubeletCrashFile = "/run/kubelet-crashes"
+
 // droppedKubeletFlags are flags that kubeadm once wrote, with the first minor
 // whose kubelet refuses them.
 var droppedKubeletFlags = []struct {
@@ -23,6 +27,7 @@ var droppedKubeletFlags = []struct {
 func KubeletDropIn(v skew.Version, userFlags []string) string {
 	var unit strings.Builder
 	unit.WriteString("[Service]\n")
+	unit.WriteString(`ExecStopPost=/bin/sh -c '[ "$$SERVICE_RESULT" = success ] || echo >>` + KubeletCrashFile + "'\n")
 	for _, flag := range droppedKubeletFlags {
 		if v.Minor >= flag.minor {
 			// systemd reads the file again for each command, so ExecStart sees the result.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // PodPatch is what a static pod gets on top of the manifest that kubeadm
@@ -18,9 +19,11 @@ type PodPatch struct {
 	Defaults, Overrides []string
 	// HostDir is mounted at the same path, if set.
 	HostDir string
-	// Generation makes the pod a new one even if nothing else changes. A new pod
-	// starts at once, where a killed container would sit in CrashLoopBackOff.
-	Generation int64
+	// UID alone decides whether the pod is a new one. A new pod starts at once,
+	// where a killed container would sit in CrashLoopBackOff. Without a UID the
+	// kubelet derives one, differently in each minor, so that a new kubelet would
+	// replace the whole control plane some time after its own step had ended.
+	UID types.UID
 }
 
 type operation struct {
@@ -33,7 +36,7 @@ type operation struct {
 // failures that a walk looks for. An API server sits out its whole grace period
 // waiting for watches to end, so that is short.
 const strategicPatch = `metadata:
-  annotations: {skewwalk.local/generation: "%d"}
+  uid: %q
 spec:
   terminationGracePeriodSeconds: 1
   volumes: %s
@@ -72,7 +75,7 @@ func (p PodPatch) Files() (map[string]string, error) {
 		return nil, err
 	}
 	return map[string]string{
-		p.Container + "0+strategic.yaml": fmt.Sprintf(strategicPatch, p.Generation, volumesJSON, p.Container, mountsJSON),
+		p.Container + "0+strategic.yaml": fmt.Sprintf(strategicPatch, p.UID, volumesJSON, p.Container, mountsJSON),
 		p.Container + "1+json.json":      string(flagsJSON),
 	}, nil
 }
