@@ -31,6 +31,17 @@ type customSource struct {
 	Registry types.UID
 }
 
+func (s customSource) get(ctx context.Context, f *framework.Framework) *v1alpha1.CatalogSource {
+	GinkgoHelper()
+	live := &v1alpha1.CatalogSource{}
+	err := f.Client.Get(ctx, s.Key, live)
+	if apierrors.IsNotFound(err) || live.DeletionTimestamp != nil {
+		Fail(fmt.Sprintf("The custom CatalogSource %s was deleted, although the marketplace operator did not create it", s.Key))
+	}
+	Expect(err).NotTo(HaveOccurred())
+	return live
+}
+
 // customSources are one with a default's name, which alone shows Red Hat bug
 // 1908431, and one without.
 type customSources [2]customSource
@@ -60,12 +71,7 @@ func (sources *customSources) expectKept(ctx context.Context, f *framework.Frame
 	GinkgoHelper()
 	awaitReconciled(ctx, f)
 	for _, source := range sources {
-		var live v1alpha1.CatalogSource
-		err := f.Client.Get(ctx, source.Key, &live)
-		if apierrors.IsNotFound(err) || live.DeletionTimestamp != nil {
-			Fail(fmt.Sprintf("The custom CatalogSource %s was deleted, although the marketplace operator did not create it", source.Key))
-		}
-		Expect(err).NotTo(HaveOccurred())
+		live := source.get(ctx, f)
 		Expect(live.UID).To(Equal(source.UID), "the custom CatalogSource %s was replaced", source.Key)
 		Expect(live.Spec).To(BeComparableTo(source.Spec), "the custom CatalogSource %s was changed", source.Key)
 	}

@@ -58,8 +58,7 @@ func restartSpecs(f *framework.Framework) {
 
 	It("leaves a custom source that a Subscription can still install from", framework.NeedsAddon(olm.Addon), func(ctx SpecContext) {
 		olm.RequireCatalogOperator(ctx, f)
-		source := &v1alpha1.CatalogSource{}
-		Expect(f.Client.Get(ctx, sources[0].Key, source)).To(Succeed(), "the custom CatalogSource %s should exist", sources[0].Key)
+		source := sources[0].get(ctx, f)
 		// The survival spec's source has been through the same restarts, and through every step too.
 		var lasting v1alpha1.CatalogSourceList
 		Expect(f.Client.List(ctx, &lasting, client.InNamespace(source.Namespace), client.HasLabels{lastingLabel})).To(Succeed())

@@ -21,26 +21,32 @@ import (
 )
 
 // createCSV puts an operator into a namespace without a catalog. Like an
-// InstallPlan, it first creates the CRD, the account and its rights there.
+// InstallPlan, it also creates the CRD, the account and its rights there.
 func createCSV(ctx context.Context, f *framework.Framework, namespace string, operator olm.Operator) *v1alpha1.ClusterServiceVersion {
 	GinkgoHelper()
 	f.EnsureCRD(ctx, operator.API.CRD())
 	csv := operator.CSV(f)
 	csv.Namespace = namespace
-	if !operator.Idle {
-		// Upstream extends the roles with these labels to the target namespaces, under the same names.
-		owned := metav1.ObjectMeta{Name: namespace + "-" + olm.Name, Namespace: namespace, Labels: map[string]string{
-			"olm.managed": "true", "olm.owner": csv.Name, "olm.owner.namespace": namespace, "olm.owner.kind": v1alpha1.ClusterServiceVersionKind,
-		}}
-		f.Create(ctx,
-			&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: olm.Name, Namespace: namespace}},
-			&rbacv1.Role{ObjectMeta: owned, Rules: operator.Rules()},
-			&rbacv1.RoleBinding{
-				ObjectMeta: owned, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: owned.Name},
-				Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: olm.Name}},
-			})
+	if operator.Idle {
+		f.Create(ctx, csv)
+		return csv
 	}
-	f.Create(ctx, csv)
+	f.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: olm.Name, Namespace: namespace}}, csv)
+	// Upstream extends a role to the target namespaces, under the same name, only
+	// if both its labels and its owner say that it is the operator's.
+	owned := metav1.ObjectMeta{
+		Name: namespace + "-" + olm.Name, Namespace: namespace,
+		Labels: map[string]string{
+			"olm.managed": "true", "olm.owner": csv.Name, "olm.owner.namespace": namespace, "olm.owner.kind": v1alpha1.ClusterServiceVersionKind,
+		},
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: v1alpha1.ClusterServiceVersionAPIVersion, Kind: v1alpha1.ClusterServiceVersionKind, Name: csv.Name, UID: csv.UID,
+		}},
+	}
+	f.Create(ctx, &rbacv1.Role{ObjectMeta: *owned.DeepCopy(), Rules: operator.Rules()}, &rbacv1.RoleBinding{
+		ObjectMeta: owned, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: owned.Name},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: olm.Name}},
+	})
 	return csv
 }
 
