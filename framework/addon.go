@@ -2,8 +2,6 @@ package framework
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"net/http"
 
 	"github.com/onsi/ginkgo/v2"
@@ -66,12 +64,7 @@ func describeAddon(a control.Addon, err error) Addon {
 		Instance: a.Instance, Node: a.Node, Absent: a.Absent,
 	}
 	if a.Address != "" {
-		roots := x509.NewCertPool()
-		roots.AppendCertsFromPEM(a.CA)
-		described.URL = "https://" + a.Address
-		described.HTTPClient = &http.Client{Transport: &http.Transport{
-			TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: a.ServerName}, ForceAttemptHTTP2: true,
-		}}
+		described.URL, described.HTTPClient = a.URL(), a.HTTPClient()
 	}
 	return described
 }

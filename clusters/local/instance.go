@@ -12,6 +12,7 @@ import (
 	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/ports"
 	"github.com/skewwalk/skewwalk/internal/process"
+	"github.com/skewwalk/skewwalk/internal/release"
 )
 
 // instance is one control-plane program and the process that now runs it.
@@ -56,7 +57,7 @@ func (i *instance) startLocked(ctx context.Context) error {
 	config := i.cluster.config
 	name := fmt.Sprintf("%s %s", i.Name(), i.Version)
 	started, err := process.Start(process.Spec{
-		Path: filepath.Join(config.Releases[i.Version], string(i.Component)),
+		Path: i.binary(),
 		Args: append(i.flags(), config.Tuning.Flags(i.Component)...),
 		Env:  i.cluster.environment(), Dir: config.Dir,
 		Log: filepath.Join(config.LogDir, fmt.Sprintf("%s-%s.log", i.Component, i.Node)),
@@ -99,15 +100,23 @@ func (i *instance) checkHealth(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found := pattern.FindStringSubmatch(text)
-	if found == nil {
-		return fmt.Errorf("its %s names no version", page)
+	if found := pattern.FindStringSubmatch(text); found != nil {
+		i.reported = found[1]
+	} else { // Old schedulers publish none, which leaves the file that the process runs.
+		version, err := release.AskVersion(ctx, i.binary())
+		if err != nil {
+			return err
+		}
+		i.reported = version.Tag()
 	}
-	if got, err := skew.ParseReported(found[1]); err != nil || got != i.Version {
-		return await.Final(fmt.Errorf("it reports the version %s", found[1]))
+	if got, err := skew.ParseReported(i.reported); err != nil || got != i.Version {
+		return await.Final(fmt.Errorf("it reports the version %s", i.reported))
 	}
-	i.reported = found[1]
 	return nil
+}
+
+func (i *instance) binary() string {
+	return filepath.Join(i.cluster.config.Releases[i.Version], string(i.Component))
 }
 
 // watch restarts a process that exits for want of an API server, as a kubelet

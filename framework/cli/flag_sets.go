@@ -112,7 +112,11 @@ func walkFlags(cmd *cobra.Command) *planFlags {
 	return f
 }
 
-func (f *planFlags) sourceFlags() {
+func (f *planFlags) binariesFlag() {
 	f.text("binaries", "SOURCE[,...]", "auto, official, conda, gomod or a folder (default auto, or $SKEWWALK_BINARIES)", func(p *plan.Plan) *string { return &p.Binaries })
+}
+
+func (f *planFlags) sourceFlags() {
+	f.binariesFlag()
 	f.text("node-image", "IMAGE", "auto, official, build or an image's name (default auto, or $SKEWWALK_NODE_IMAGE)", func(p *plan.Plan) *string { return &p.NodeImage })
 }

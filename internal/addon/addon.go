@@ -4,6 +4,7 @@ package addon
 
 import (
 	"context"
+	"net/http"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -64,6 +65,18 @@ type Definition struct {
 	// until it proves from outside that the program works. It leaves nothing
 	// behind. It returns the optional parts that are absent.
 	Inspect func(context.Context, Host) (absent []string, err error)
+	// NewProbe prepares a request to the add-on's API, which is then repeated
+	// all through each step.
+	NewProbe func(context.Context, Target) (sample func(context.Context) error, err error)
+}
+
+// Target is a running add-on, as its probe sees it.
+type Target struct {
+	Client *kube.Clients
+	// Namespace is the probe's to use.
+	Namespace  string
+	URL        string
+	HTTPClient *http.Client
 }
 
 // Host is the cluster that an add-on is put on.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -48,9 +49,14 @@ func Load(kubeconfig string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
 	}
+	return ConfigOf(raw)
+}
+
+// ConfigOf is Load for a kubeconfig that has been read.
+func ConfigOf(raw *clientcmdapi.Config) (*rest.Config, error) {
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
+		return nil, err
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, UserAgent, rest.NoWarnings{}
 	return config, nil

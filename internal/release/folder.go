@@ -49,7 +49,7 @@ func (f folder) find(ctx context.Context, r Request) (string, error) {
 
 func (f folder) versions(ctx context.Context) []skew.Version {
 	var found []skew.Version
-	if v, err := askVersion(ctx, filepath.Join(string(f), string(skew.APIServer))); err == nil {
+	if v, err := AskVersion(ctx, filepath.Join(string(f), string(skew.APIServer))); err == nil {
 		found = append(found, v)
 	}
 	entries, _ := os.ReadDir(string(f)) // An unreadable folder offers nothing.
@@ -71,7 +71,7 @@ func checkVersion(ctx context.Context, dir, program string, r Request) error {
 	if r.Platform != Host() {
 		return nil
 	}
-	got, err := askVersion(ctx, path)
+	got, err := AskVersion(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,8 @@ var versionInText = regexp.MustCompile(`v1\.\d+\.\d+\S*`)
 // versionLimit is generous: macOS scans a large new binary before it runs it.
 const versionLimit = 2 * time.Minute
 
-func askVersion(ctx context.Context, path string) (skew.Version, error) {
+// AskVersion runs a Kubernetes program to learn its version.
+func AskVersion(ctx context.Context, path string) (skew.Version, error) {
 	args := []string{"--version"}
 	switch filepath.Base(path) {
 	case "kubectl":

@@ -2,6 +2,9 @@
 package control
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -132,6 +135,16 @@ type Addon struct {
 	ServerName string
 	CA         []byte
 	Absent     []string
+}
+
+// URL is where the add-on's API is reached.
+func (a Addon) URL() string { return "https://" + a.Address }
+
+// HTTPClient returns a client that trusts the add-on's certificate.
+func (a Addon) HTTPClient() *http.Client {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(a.CA)
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: a.ServerName}, ForceAttemptHTTP2: true}}
 }
 
 // AddonRestart asks for an add-on to be stopped and started.

@@ -107,7 +107,7 @@ func explain(err error) error {
 	sections := []reflect.Type{
 		reflect.TypeFor[Plan](), reflect.TypeFor[KindOptions](), reflect.TypeFor[Probes](), reflect.TypeFor[HTTPProbe](),
 		reflect.TypeFor[Entry](), reflect.TypeFor[Chart](), reflect.TypeFor[Upgrade](), reflect.TypeFor[Waiver](),
-		reflect.TypeFor[clusters.ComponentTuning](),
+		reflect.TypeFor[VerifyOptions](), reflect.TypeFor[clusters.ComponentTuning](),
 	}
 	message := strings.NewReplacer("time.Duration", "a duration such as 90s", "plan.Plan", "a plan's fields").Replace
 	found := unknownField.FindStringSubmatch(wrong.Errors[0])

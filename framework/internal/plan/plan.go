@@ -53,12 +53,13 @@ type Plan struct {
 	Defects       List[string]      `yaml:"defects,omitempty"`
 
 	// WorkDir is where commands run and where relative paths begin.
-	WorkDir    string       `yaml:"workDir,omitempty"`
-	LoadImages List[string] `yaml:"loadImages,omitempty"`
-	Install    []Entry      `yaml:"install,omitempty"`
-	Checks     List[string] `yaml:"checks,omitempty"`
-	Waivers    []Waiver     `yaml:"waivers,omitempty"`
-	Probes     Probes       `yaml:"probes,omitempty"`
+	WorkDir    string        `yaml:"workDir,omitempty"`
+	LoadImages List[string]  `yaml:"loadImages,omitempty"`
+	Install    []Entry       `yaml:"install,omitempty"`
+	Checks     List[string]  `yaml:"checks,omitempty"`
+	Waivers    []Waiver      `yaml:"waivers,omitempty"`
+	Probes     Probes        `yaml:"probes,omitempty"`
+	Verify     VerifyOptions `yaml:"verify,omitempty"`
 
 	Strict     bool `yaml:"strict,omitempty"`
 	FailFast   bool `yaml:"failFast,omitempty"`
@@ -77,6 +78,13 @@ type KindOptions struct {
 	Patches     List[string] `yaml:"patches,omitempty"`
 	NoCNI       bool         `yaml:"noCNI,omitempty"`
 	NoKubeProxy bool         `yaml:"noKubeProxy,omitempty"`
+}
+
+// VerifyOptions apply only to the command verify.
+type VerifyOptions struct {
+	WatchNamespaces List[string] `yaml:"watchNamespaces,omitempty"`
+	AgentImage      string       `yaml:"agentImage,omitempty"`
+	Disruptive      bool         `yaml:"disruptive,omitempty"`
 }
 
 // Probes configures what samples during steps.
@@ -107,7 +115,7 @@ func Default() Plan {
 
 // HasOwnThings reports whether the user brought anything to check.
 func (p Plan) HasOwnThings() bool {
-	return len(p.Checks) > 0 || slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() })
+	return len(p.Checks)+len(p.Verify.WatchNamespaces) > 0 || slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() })
 }
 
 // WantsSuites reports whether Ginkgo suites take part.

@@ -109,14 +109,26 @@ func ginkgoMessage(err error) string { return strings.Join(strings.Fields(err.Er
 // checkLabels catches a misspelt label, which would otherwise quietly select
 // too little or exclude nothing.
 func checkLabels(expression string, known []string) error {
-	words := strings.FieldsFunc(notLabels.ReplaceAllString(expression, "|"), func(r rune) bool { return strings.ContainsRune("&|!,()", r) })
-	for _, word := range words {
-		word = strings.TrimSpace(word)
+	for _, word := range labelsIn(expression) {
 		if word != "" && !slices.ContainsFunc(known, func(label string) bool { return strings.EqualFold(label, word) }) {
 			return fmt.Errorf("unknown label %q: the labels are %s", word, strings.Join(known, ", "))
 		}
 	}
 	return nil
+}
+
+// AsksFor reports whether a filter names a label other than to exclude it.
+func AsksFor(expression, label string) bool {
+	return slices.ContainsFunc(labelsIn(expression), func(word string) bool { return strings.EqualFold(word, label) }) &&
+		!regexp.MustCompile(`(?i)!\s*(\([^)]*)?`+regexp.QuoteMeta(label)).MatchString(expression)
+}
+
+func labelsIn(expression string) []string {
+	words := strings.FieldsFunc(notLabels.ReplaceAllString(expression, "|"), func(r rune) bool { return strings.ContainsRune("&|!,()", r) })
+	for n, word := range words {
+		words[n] = strings.TrimSpace(word)
+	}
+	return words
 }
 
 // Labels returns every label that a filter may name.

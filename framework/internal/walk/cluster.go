@@ -3,6 +3,7 @@ package walk
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -57,10 +58,10 @@ func (w *walker) clusterConfig(ctx context.Context) (supervisor.Config, error) {
 		config.Kind, config.Cluster.Images = &w.kind, fixtures.Images(agent)
 	}
 	var err error
-	if config.Cluster.Releases, err = w.fetch(ctx, w.versions(skew.Components()...), w.platform(), programs...); err != nil {
+	if config.Cluster.Releases, err = w.fetch(ctx, w.versions(skew.Components()...), w.Platform(), programs...); err != nil {
 		return config, err
 	}
-	return config, os.Mkdir(config.Cluster.Dir, 0o700)
+	return config, errors.Join(w.fetchKubectl(ctx, w.versions(skew.APIServer)), os.Mkdir(config.Cluster.Dir, 0o700))
 }
 
 // versions returns each version that the components have at any stage.
@@ -97,7 +98,7 @@ func (p *Prepared) fetch(ctx context.Context, versions []skew.Version, platform 
 // the one that an archive ships beside it, or one compiled from a checkout.
 func (w *walker) agentBinary(ctx context.Context) (string, error) {
 	self, err := os.Executable()
-	platform := w.platform()
+	platform := w.Platform()
 	if err != nil || platform == release.Host() {
 		return self, err
 	}

@@ -97,8 +97,8 @@ func (f folder) setAside() error {
 		_, err := os.Lstat(filepath.Join(f.dir, name))
 		return err != nil
 	})
-	if len(present) == 0 {
-		return nil
+	if err := refuseOpenVerify(f.shown); err != nil || len(present) == 0 {
+		return err
 	}
 	if present[0] != reportFile {
 		return fmt.Errorf("%s holds %s, which no run wrote and this one would overwrite: choose another --out", f.shown, present[0])

@@ -4,6 +4,7 @@ package walk
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,8 +14,10 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/framework/internal/exit"
 	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/probes"
 	"github.com/skewwalk/skewwalk/framework/internal/progress"
 	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/workloads"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
@@ -38,6 +41,7 @@ type Prepared struct {
 
 	specs    []specs.Spec
 	addons   []control.AddonSpec
+	inputs   *workloads.Inputs
 	cacheDir string
 	store    *release.Store
 	kind     kind.Options
@@ -47,8 +51,8 @@ type Prepared struct {
 // for an engine only if the provider is to be chosen.
 func Prepare(ctx context.Context, request Request) (*Prepared, error) {
 	p := &Prepared{Request: request}
-	if p.Plan.Provider == plan.Existing {
-		return nil, exit.Usagef("unknown provider %q: use auto, kind or local, or the command verify", plan.Existing)
+	if p.Plan.Provider == plan.Existing || !reflect.ValueOf(p.Plan.Verify).IsZero() {
+		return nil, exit.Usagef("this plan is for the command verify; the providers of run are auto, kind and local")
 	}
 	if err := exit.Usage(p.readInput(ctx)); err != nil {
 		return nil, err
@@ -82,7 +86,13 @@ func (p *Prepared) readInput(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	p.addons, err = addonSpecs(ctx, p.Plan, specs.Addons(p.specs))
+	if err := probes.Validate(p.Plan); err != nil {
+		return err
+	}
+	if p.addons, err = addonSpecs(ctx, p.Plan, specs.Addons(p.specs)); err != nil {
+		return err
+	}
+	p.inputs, err = workloads.Load(ctx, p.Plan)
 	return err
 }
 
@@ -115,8 +125,8 @@ func (p *Prepared) planStages() (err error) {
 	return exit.Usage(err)
 }
 
-// platform is what the cluster's binaries must be built for.
-func (p *Prepared) platform() release.Platform {
+// Platform is what the cluster's binaries must be built for.
+func (p *Prepared) Platform() release.Platform {
 	switch {
 	case p.Plan.Provider == plan.Local:
 		return release.Host()
@@ -147,7 +157,7 @@ func (p *Prepared) Resolve(ctx context.Context) error {
 			continue
 		}
 		minor := *v
-		if *v, err = p.store.Resolve(ctx, minor, p.platform()); err != nil {
+		if *v, err = p.store.Resolve(ctx, minor, p.Platform()); err != nil {
 			return err
 		}
 		p.Progress.Sayf("%s is %s", minor, *v)
@@ -176,4 +186,22 @@ func (p *Prepared) Truncate() error {
 	}
 	p.Stages = p.Stages[:n+1]
 	return nil
+}
+
+// Store is where the plan's releases come from.
+func (p *Prepared) Store() *release.Store { return p.store }
+
+// For returns the same plan for another release: as its target if it has one,
+// else as its only stage.
+func (p *Prepared) For(version skew.Version, out string) (*Prepared, error) {
+	other := *p
+	if other.Out = out; len(p.Plan.To) == 0 {
+		other.Plan.From = version
+	} else {
+		other.Plan.To = []skew.Version{version}
+	}
+	if err := other.Plan.Complete(); err != nil {
+		return nil, exit.Usage(err)
+	}
+	return &other, other.planStages()
 }

@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/kind"
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/probes"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/runs"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
+	"github.com/skewwalk/skewwalk/framework/internal/workloads"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
@@ -38,7 +42,16 @@ type walker struct {
 	supervisor *supervisor.Handle
 	report     *report.Report
 	// status is the supervisor's at the current stage.
-	status control.Status
+	status  control.Status
+	stageID string
+
+	session *workloads.Session
+	kubectl map[skew.Version]string
+	probes  *probes.Set
+	// blind holds the errors of probes that could not sample.
+	blind error
+	// notes guards the report's warnings and limits, which checks add side by side.
+	notes sync.Mutex
 	// restartsSeen counts the supervisor's restarts that are in the report.
 	restartsSeen int
 }
@@ -71,7 +84,7 @@ func (p *Prepared) Run(ctx context.Context) (Outcome, error) {
 	if cause == nil {
 		kept, cause = w.withCluster(ctx, w.clusterConfig, w.walk)
 	}
-	outcome, err := w.finish(ctx, cause)
+	outcome, err := w.finish(ctx, errors.Join(cause, w.blind))
 	outcome.Kept = kept
 	return outcome, err
 }
@@ -127,6 +140,7 @@ func (w *walker) withCluster(
 	err = w.watched(ctx, work)
 	w.Progress.Live("")
 	w.collectLogs(ctx)
+	defer func() { err = errors.Join(err, w.session.ScrubLogs(w.folder.logs())) }()
 	if w.Keep && ctx.Err() == nil {
 		if kept, keepErr := w.keep(ctx); keepErr == nil {
 			return kept, err

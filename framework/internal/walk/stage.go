@@ -13,6 +13,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/workloads"
 	"github.com/skewwalk/skewwalk/internal/await"
 )
 
@@ -28,6 +29,7 @@ const (
 var errWalkEnded = errors.New("the walk cannot go on")
 
 func (w *walker) walk(ctx context.Context) error {
+	w.session = w.newSession()
 	for n, planned := range w.Stages {
 		position := control.Position{StageID: planned.Step.ID(), Step: planned.Step}
 		if n+1 < len(w.Stages) {
@@ -48,6 +50,7 @@ func (w *walker) walk(ctx context.Context) error {
 // planned is nil where the versions are someone else's choice.
 func (w *walker) stage(ctx context.Context, position control.Position, planned skew.State) error {
 	stage := report.Stage{ID: position.StageID, Step: string(position.Step.Kind), Description: position.Step.String(), Start: w.elapsed(time.Now())}
+	w.stageID = stage.ID
 	err := w.reach(ctx, &stage, position, planned)
 	if err == nil {
 		err = w.check(ctx, &stage, position)
@@ -55,6 +58,7 @@ func (w *walker) stage(ctx context.Context, position control.Position, planned s
 	if !errors.Is(err, errWalkEnded) || ctx.Err() != nil {
 		err = w.confirmAlive(ctx, &stage, err)
 	}
+	w.scrub(&stage)
 	w.waive(&stage, position.Step)
 	stage.Seconds = w.elapsed(time.Now()) - stage.Start
 	w.report.Stages = append(w.report.Stages, stage)
@@ -72,7 +76,7 @@ func (w *walker) reach(ctx context.Context, stage *report.Stage, position contro
 		name, err = setUpFinishes, w.setUp(ctx, position)
 	case skew.StepExternal:
 	default:
-		err = w.takeStep(ctx, stage, position)
+		err = w.takeStep(ctx, stage, position.Step)
 	}
 	stage.StepSeconds = w.elapsed(time.Now()) - stage.Start
 	if ctx.Err() != nil {
@@ -91,31 +95,17 @@ func (w *walker) reach(ctx context.Context, stage *report.Stage, position contro
 	} else if err == nil {
 		err = enterErr
 	}
-	if err == nil || errors.Is(err, control.ErrUnreachable) {
+	if err == nil || errors.Is(err, control.ErrUnreachable) || errors.As(err, &notAFinding{}) {
 		return err
 	}
 	return w.endWalk(stage, name, err)
 }
 
-func (w *walker) takeStep(ctx context.Context, stage *report.Stage, position control.Position) error {
-	ctx, cancel := await.Limit(ctx, w.Plan.StepTimeout+time.Minute)
-	defer cancel()
-	_, err := control.TakeStep.Do(ctx, w.supervisor.Client, position.Step)
-	return err
-}
-
-func (w *walker) setUp(ctx context.Context, position control.Position) error {
-	if err := w.startAddons(ctx, false); err != nil {
-		return err
-	}
-	return w.startAddons(ctx, true)
-}
-
 func (w *walker) endWalk(stage *report.Stage, name string, cause error) error {
 	stage.Results = slices.Insert(stage.Results, 0, report.Result{
-		Suite: report.SuiteWalk, Name: name, Status: report.Failed, Message: cause.Error(), Seconds: stage.StepSeconds,
+		Suite: report.SuiteWalk, Name: name, Status: report.Failed, Message: w.session.Scrub(cause.Error()), Seconds: stage.StepSeconds,
 	})
-	w.Progress.Sayf("  FAILED: %s: %v", name, cause)
+	w.Progress.Sayf("  FAILED: %s: %s", name, stage.Results[0].Message)
 	return errWalkEnded
 }
 
@@ -161,6 +151,16 @@ func checkVersions(observed, planned skew.State) error {
 }
 
 func (w *walker) check(ctx context.Context, stage *report.Stage, position control.Position) error {
+	// The probes' results go last: a failed object or spec says more about a cause.
+	probed := stage.Results
+	defer func() { stage.Results = append(stage.Results, probed...) }()
+	// The user's things come first, before a disruptive spec can muddy what they show.
+	var err error
+	if stage.Results, err = w.session.Check(ctx, w.status); errors.Is(err, workloads.ErrControllerStuck) {
+		return w.endWalk(stage, stepFinishes, err)
+	} else if err != nil {
+		return err
+	}
 	return w.runSuites(ctx, stage, position)
 }
 
@@ -227,6 +227,15 @@ func (w *walker) noteRestarts(stage *report.Stage, restarts []control.Restart) {
 		stage.Results = slices.Insert(stage.Results, 0, report.Result{
 			Suite: report.SuiteWalk, Name: addonsDontFail, Status: report.Failed, Message: strings.Join(crashes, "\n"),
 		})
+	}
+}
+
+// scrub hides the user's Secrets in the logs that the walk's own results quote.
+func (w *walker) scrub(stage *report.Stage) {
+	for n, result := range stage.Results {
+		if result.Suite == report.SuiteWalk {
+			stage.Results[n].Message = w.session.Scrub(result.Message)
+		}
 	}
 }
 

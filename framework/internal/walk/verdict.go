@@ -111,6 +111,8 @@ func (w *walker) warnOfIdleWaivers() {
 
 // warn adds a warning, once in a run.
 func (w *walker) warn(stage, message string) {
+	w.notes.Lock()
+	defer w.notes.Unlock()
 	if !slices.ContainsFunc(w.report.Warnings, func(earlier report.Warning) bool { return earlier.Message == message }) {
 		w.report.Warnings = append(w.report.Warnings, report.Warning{Stage: stage, Message: message})
 	}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework"
+	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/matrix"
+	"github.com/skewwalk/skewwalk/framework/internal/specs"
+)
+
+func matrixCmd(suites []framework.Suite) *cobra.Command {
+	var request matrix.Request
+	cmd := &cobra.Command{
+		Use: "matrix", Short: "Print a GitHub Actions matrix of legal walks", Args: cobra.NoArgs,
+		Example: "  skewwalk matrix --from 1.31 --to 1.34 --provider local --topology single,ha",
+		RunE: func(*cobra.Command, []string) error {
+			all, err := specs.List(suites)
+			for _, filter := range request.LabelFilters {
+				if err == nil {
+					_, err = specs.Select(all, specs.Filter{Labels: filter})
+				}
+			}
+			if err != nil {
+				return exit.Usage(err)
+			}
+			jobs, err := matrix.Build(request)
+			if err != nil {
+				return exit.Usage(err)
+			}
+			return json.NewEncoder(os.Stdout).Encode(jobs) // On one line, as a step's output must be.
+		},
+	}
+	versionFlag(cmd, &request.From, "from", "the oldest release")
+	versionFlag(cmd, &request.To, "to", "the newest release")
+	cmd.Flags().StringSliceVar(&request.Providers, "provider", nil, "`NAMES`: local, kind (default both)")
+	cmd.Flags().StringSliceVar(&request.Topologies, "topology", nil, "`NAMES`: "+strings.Join(matrix.Topologies(), ", ")+" (default all)")
+	cmd.Flags().StringArrayVar(&request.LabelFilters, "label-filter", nil, "a job for each `EXPR` (default one with every spec)")
+	return cmd
+}
+
+// versionFlag defines a required flag that holds a version.
+func versionFlag(cmd *cobra.Command, into *skew.Version, name, usage string) {
+	cmd.Flags().Func(name, usage+", as `V`", func(text string) (err error) {
+		*into, err = skew.Parse(text)
+		return err
+	})
+	require(cmd, name)
+}

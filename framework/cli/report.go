@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+)
+
+func reportCmd() *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use: "report DIR... --out DIR", Short: "Merge runs into one compatibility table", Args: cobra.MinimumNArgs(1),
+		Long:    "Merge runs into one compatibility table. Exits 1 unless every run is there, whole, and passed.",
+		Example: "  skewwalk report runs/* --out merged",
+		RunE: func(_ *cobra.Command, dirs []string) error {
+			if _, err := os.Stat(filepath.Join(out, "plan.yaml")); err == nil {
+				return exit.Usagef("%s is a run's folder, whose report the table would overwrite: choose another --out", out)
+			}
+			if err := report.Prepare(out); err != nil {
+				return exit.Usage(err)
+			}
+			merged := report.Merge(dirs)
+			if err := merged.Write(out); err != nil {
+				return err
+			}
+			if merged.Print(os.Stdout); !merged.OK() {
+				return exit.With(exit.Failed)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&out, "out", "", "write the table into `DIR`")
+	require(cmd, "out")
+	return cmd
+}

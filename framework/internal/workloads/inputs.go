@@ -1,0 +1,114 @@
+// Package workloads installs the user's own things and checks them at every stage.
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/skewwalk/skewwalk/framework/internal/manifest"
+	"github.com/skewwalk/skewwalk/framework/internal/plan"
+)
+
+// The suites that this package's results belong to.
+const (
+	suiteWorkloads = "workloads"
+	suiteChecks    = "checks"
+)
+
+// Inputs is the install list, read and checked before any cluster exists.
+type Inputs struct {
+	entries []entry
+}
+
+type entry struct {
+	plan.Entry
+	// first is installed at the baseline; next is its upgrade.
+	first, next release
+}
+
+// release is one source with the manifests that it holds, in install order.
+type release struct {
+	plan.Source
+	objects []manifest.Object
+}
+
+// Load reads every entry's files.
+func Load(ctx context.Context, p plan.Plan) (*Inputs, error) {
+	inputs := &Inputs{}
+	reader := sourceReader{plan: p}
+	var all []manifest.Object
+	for n, planned := range p.Install {
+		e := entry{Entry: planned}
+		var err error
+		if e.first, err = reader.read(ctx, planned, planned.Source, n == 0); err != nil {
+			return nil, err
+		}
+		if planned.Upgrade != nil {
+			if e.next, err = reader.read(ctx, planned, planned.Next(), false); err != nil {
+				return nil, err
+			}
+		}
+		inputs.entries, all = append(inputs.entries, e), append(all, e.first.objects...)
+	}
+	return inputs, manifest.CheckDuplicates(all)
+}
+
+type sourceReader struct {
+	plan      plan.Plan
+	readStdin bool
+}
+
+func (r *sourceReader) read(ctx context.Context, e plan.Entry, source plan.Source, first bool) (release, error) {
+	if source.Helm != nil {
+		return release{Source: source}, checkChart(ctx, r.plan, e, *source.Helm, first)
+	}
+	var objects []manifest.Object
+	for _, path := range source.Files {
+		found, err := r.readFiles(path)
+		if err != nil {
+			return release{}, err
+		}
+		objects = append(objects, found...)
+	}
+	for _, dir := range source.Kustomize {
+		found, err := manifest.Kustomize(r.shortPath(dir))
+		if err != nil {
+			return release{}, err
+		}
+		objects = append(objects, found...)
+	}
+	for _, object := range objects {
+		if object.GetNamespace() == "" {
+			object.SetNamespace(e.Namespace) // Cluster-scoped kinds lose it again at install.
+		}
+	}
+	manifest.Sort(objects)
+	return release{source, slices.Clip(objects)}, manifest.CheckDuplicates(objects)
+}
+
+func (r *sourceReader) readFiles(path string) ([]manifest.Object, error) {
+	if path != plan.Stdin {
+		return manifest.ReadPath(r.shortPath(path))
+	}
+	if r.readStdin {
+		return nil, errors.New("the standard input can be read only once")
+	}
+	r.readStdin = true
+	objects, err := manifest.Read("standard input", os.Stdin)
+	if err == nil && len(objects) == 0 {
+		return nil, fmt.Errorf("the standard input holds no Kubernetes object")
+	}
+	return objects, err
+}
+
+// shortPath keeps a path as the user wrote it, for messages, where that leads
+// to the same place.
+func (r *sourceReader) shortPath(path string) string {
+	if here, err := os.Getwd(); err == nil && here == r.plan.WorkDir {
+		return path
+	}
+	return r.plan.Path(path)
+}

@@ -1,0 +1,54 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// watchedKinds are those whose readiness and disturbance mean something without
+// a manifest to compare with.
+var watchedKinds = []schema.GroupVersionKind{
+	{Group: "apps", Version: "v1", Kind: "Deployment"},
+	{Group: "apps", Version: "v1", Kind: "StatefulSet"},
+	{Group: "apps", Version: "v1", Kind: "DaemonSet"},
+	{Version: "v1", Kind: "Service"},
+	{Version: "v1", Kind: "PersistentVolumeClaim"},
+}
+
+// watchNamespaces tracks, read-only, what the named namespaces already hold.
+func (s *Session) watchNamespaces(ctx context.Context) error {
+	defer func() { entitle(s.Objects) }()
+	for _, namespace := range s.Plan.Verify.WatchNamespaces {
+		if err := s.server.Get(ctx, client.ObjectKey{Name: namespace}, &corev1.Namespace{}); err != nil {
+			return fmt.Errorf("--watch-namespace: %w", err)
+		}
+		found := 0
+		for _, kind := range watchedKinds {
+			resource, err := s.server.resource(kind, namespace)
+			if err != nil {
+				return err
+			}
+			list, err := resource.List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return fmt.Errorf("--watch-namespace: %w", err)
+			}
+			for _, live := range list.Items {
+				id := identityOf(&live)
+				if found++; !slices.ContainsFunc(s.Objects, func(o *object) bool { return o.identity == id }) {
+					s.Objects = append(s.Objects, &object{identity: id, Version: kind.Version, Watched: true})
+				}
+			}
+		}
+		if found == 0 {
+			return errors.New("--watch-namespace: " + namespace + " holds no workload, Service or claim to watch")
+		}
+	}
+	return nil
+}

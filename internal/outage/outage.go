@@ -1,0 +1,102 @@
+// Package outage turns samples into the intervals in which they failed. Judging
+// them is left to whoever knows what was going on at the time.
+package outage
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Interval runs from the start of a failed sample to the start of the next good one.
+type Interval struct {
+	Start, End time.Time
+	Cause      string
+}
+
+// Record is what one sampler has seen.
+type Record struct {
+	Samples int
+	Outages []Interval
+	// Failing says that the last outage has not ended.
+	Failing bool
+	// LastGood is when the last good sample began.
+	LastGood time.Time
+}
+
+// Recorder collects samples. It is safe for concurrent use.
+type Recorder struct {
+	mu     sync.Mutex
+	record Record
+}
+
+// Add records one sample.
+func (r *Recorder) Add(began, ended time.Time, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	record := &r.record
+	record.Samples++
+	if err != nil && !record.Failing {
+		record.Outages = append(record.Outages, Interval{Start: began, Cause: err.Error()})
+	}
+	switch {
+	case err != nil:
+		record.Outages[len(record.Outages)-1].End = ended
+	case record.Failing:
+		record.Outages[len(record.Outages)-1].End = began
+		fallthrough
+	default:
+		record.LastGood = began
+	}
+	record.Failing = err != nil
+}
+
+// Record returns what has been seen so far.
+func (r *Recorder) Record() Record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	record := r.record
+	record.Outages = slices.Clone(record.Outages)
+	return record
+}
+
+// Sample calls sample, with a pause between calls, until ctx ends. A call that
+// takes longer than timeout has failed.
+func (r *Recorder) Sample(ctx context.Context, pause, timeout time.Duration, sample func(context.Context) error) {
+	for {
+		began := time.Now()
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		err := sample(limited)
+		cancel()
+		if ctx.Err() != nil {
+			return
+		}
+		r.Add(began, time.Now(), err)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Union merges overlapping intervals, keeping the first cause of each.
+func Union(intervals []Interval) []Interval {
+	var merged []Interval
+	for _, next := range slices.SortedFunc(slices.Values(intervals), func(a, b Interval) int { return a.Start.Compare(b.Start) }) {
+		if last := len(merged) - 1; last < 0 || next.Start.After(merged[last].End) {
+			merged = append(merged, next)
+		} else if next.End.After(merged[last].End) {
+			merged[last].End = next.End
+		}
+	}
+	return merged
+}
+
+// Remote is the records of a sampler on another machine, by probe, with that
+// machine's clock.
+type Remote struct {
+	Now     time.Time
+	Records map[string]Record
+}
