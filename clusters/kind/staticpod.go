@@ -37,6 +37,7 @@ func (c *cluster) switchStaticPod(ctx context.Context, n *node, component skew.C
 	if err := n.do(ctx, command("kubeadm", "init", "phase", "control-plane", phase, "--config="+kubeadmConfigFile)); err != nil {
 		return fmt.Errorf("writing the manifest of %s: %w", component, err)
 	}
+	defer n.nudgeStaticPods(ctx)()
 	return c.awaitReplacement(ctx, n, component, v, old)
 }
 

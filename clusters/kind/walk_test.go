@@ -27,7 +27,6 @@ func TestRealCluster(t *testing.T) {
 	if os.Getenv("SKEWWALK_TEST_KIND") != "1" {
 		t.Skip("it needs a container engine and several minutes: set SKEWWALK_TEST_KIND=1")
 	}
-	oneWorker := skew.Topology{ControlPlanes: 1, Workers: 1}
 
 	t.Run("in place", func(t *testing.T) {
 		r := startRun(t, skew.Route{Topology: skew.Topology{ControlPlanes: 1, Workers: 2}, From: v133, To: []skew.Version{v134}}, clusters.Tuning{})
@@ -44,8 +43,30 @@ func TestRealCluster(t *testing.T) {
 		r.expectDeath("node worker-1")
 	})
 
+	t.Run("kubeadm with mixed workers", func(t *testing.T) {
+		r := startRun(t, skew.Route{
+			Topology: skew.Topology{ControlPlanes: 1, Workers: 2}, From: v133, To: []skew.Version{v134}, Strategy: skew.Kubeadm,
+			Pins: []skew.Pin{{Component: skew.Kubelet, Node: "worker-1", Version: v131}},
+		}, clusters.Tuning{FeatureGates: map[string]bool{"ContextualLogging": false}})
+		r.walk(r.stages[1:])
+		r.must(r.cluster.nodes[0].do(t.Context(), `for program in kube-apiserver kube-controller-manager kube-scheduler kubelet; do
+			grep -q ContextualLogging=false /proc/$(pidof $program)/cmdline; done`))
+
+		r.cluster.options.Strategy = skew.InPlace
+		// A broken program fails every later step on its node, so each gets a node to itself.
+		for _, back := range []skew.Change{{Component: skew.Kubelet, Node: "worker-2"}, {Component: skew.Scheduler, Node: "control-plane-1"}} {
+			back.From, back.To = v134, v133
+			step := skew.Step{Kind: skew.StepKind(back.Component), Changes: []skew.Change{back}}
+			r.timed("downgrade of "+string(back.Component), func() error { return r.cluster.Apply(t.Context(), step) })
+			r.expectRefusedFlag(step)
+		}
+	})
+
 	t.Run("three control planes", func(t *testing.T) {
-		r := startRun(t, skew.Route{Topology: skew.Topology{ControlPlanes: 3, Workers: 1}, From: v133, To: []skew.Version{v134}}, clusters.Tuning{})
+		r := startRun(t, skew.Route{
+			Topology: skew.Topology{ControlPlanes: 3, Workers: 1}, From: v133, To: []skew.Version{v134},
+			Pins: []skew.Pin{{Component: skew.APIServer, Node: "control-plane-3", Version: v134}},
+		}, clusters.Tuning{})
 		longestOutage := r.probeAPI()
 		r.walk(r.stages[1:])
 		outage := longestOutage()
@@ -53,40 +74,21 @@ func TestRealCluster(t *testing.T) {
 			t.Errorf("the API was away for %s", outage)
 		}
 	})
+}
 
-	t.Run("kubeadm", func(t *testing.T) {
-		tuning := clusters.Tuning{FeatureGates: map[string]bool{"ContextualLogging": false}}
-		r := startRun(t, skew.Route{Topology: skew.Topology{ControlPlanes: 2, Workers: 1}, From: v133, To: []skew.Version{v134}, Strategy: skew.Kubeadm}, tuning)
-		r.walk(r.stages[1:])
-		r.must(r.cluster.nodes[0].do(t.Context(), `for program in kube-apiserver kube-controller-manager kube-scheduler kubelet; do
-			grep -q ContextualLogging=false /proc/$(pidof $program)/cmdline; done`))
-	})
-
-	t.Run("mixed start and rollback", func(t *testing.T) {
-		r := startRun(t, skew.Route{Topology: skew.Topology{ControlPlanes: 1, Workers: 2}, From: v134, To: []skew.Version{v134}, Rollback: true, Pins: []skew.Pin{
-			{Component: skew.Kubelet, Node: "worker-1", Version: v131}, {Component: skew.Kubelet, Node: "worker-2", Version: v133},
-			{Component: skew.Scheduler, Version: v133}, {Component: skew.Proxy, Version: v133},
-		}}, clusters.Tuning{})
-		r.walk(r.stages[1:])
-	})
-
-	t.Run("a flag that the target refuses", func(t *testing.T) {
-		// 1.34 removed this gate.
-		tuning := clusters.Tuning{Components: map[skew.Component]clusters.ComponentTuning{
-			skew.Scheduler: {FeatureGates: map[string]bool{"DevicePluginCDIDevices": true}},
-			skew.Kubelet:   {Flags: []string{"--cloud-config="}},
-		}}
-		r := startRun(t, skew.Route{Topology: oneWorker, From: v133, To: []skew.Version{v134}}, tuning)
-		for kind, words := range map[skew.StepKind]string{skew.StepScheduler: "DevicePluginCDIDevices", skew.StepKubelet: "cloud-config"} {
-			stage := r.stages[slices.IndexFunc(r.stages, func(s skew.Stage) bool { return s.Step.Kind == kind && s.Step.Node != "control-plane-1" })]
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			err := r.cluster.Apply(ctx, stage.Step)
-			if err == nil || ctx.Err() != nil || !strings.Contains(err.Error(), words) {
-				t.Errorf("%s: want a prompt error about %s, got %v", stage.Step, words, err)
-			}
-			cancel()
+// expectRefusedFlag takes a step again, with a flag that no release knows.
+func (r *run) expectRefusedFlag(step skew.Step) {
+	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Minute)
+	defer cancel()
+	tuning := &r.cluster.config.Tuning
+	tuning.Components = map[skew.Component]clusters.ComponentTuning{skew.Component(step.Kind): {Flags: []string{"--no-such-flag=1"}}}
+	r.timed("a refused flag", func() error {
+		if err := r.cluster.Apply(ctx, step); err == nil || ctx.Err() != nil || !strings.Contains(err.Error(), "unknown flag: --no-such-flag") {
+			r.Errorf("%s: want a prompt error in the program's words, got %v", step.Kind, err)
 		}
+		return nil
 	})
+	tuning.Components = nil
 }
 
 // run is a cluster under test.

@@ -26,6 +26,9 @@ type PodPatch struct {
 	UID types.UID
 }
 
+// NudgeAnnotation is in every manifest, to be changed without replacing the pod.
+const NudgeAnnotation = "skewwalk.local/nudge"
+
 type operation struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
@@ -37,6 +40,7 @@ type operation struct {
 // waiting for watches to end, so that is short.
 const strategicPatch = `metadata:
   uid: %q
+  annotations: {` + NudgeAnnotation + `: "0"}
 spec:
   terminationGracePeriodSeconds: 1
   volumes: %s
