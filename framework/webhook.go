@@ -3,7 +3,7 @@ package framework
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skewwalk/skewwalk/internal/admit"
 	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/pki"
 )
@@ -30,9 +31,9 @@ type Admit func(ctx context.Context, request *admissionv1.AdmissionRequest) erro
 
 const webhookCanary = "skewwalk-webhook-canary"
 
-// ServeWebhook has admit validate the matching requests in the spec's namespace,
+// ServeWebhook has judge validate the matching requests in the spec's namespace,
 // until the spec ends. It returns once every API server is seen to call it.
-func (f *Framework) ServeWebhook(ctx context.Context, rule registrationv1.RuleWithOperations, admit Admit) {
+func (f *Framework) ServeWebhook(ctx context.Context, rule registrationv1.RuleWithOperations, judge Admit) {
 	ginkgo.GinkgoHelper()
 	listener, target, host := f.webhookListener(ctx)
 	authority, err := pki.NewAuthority("webhook")
@@ -42,7 +43,7 @@ func (f *Framework) ServeWebhook(ctx context.Context, rule registrationv1.RuleWi
 	certificate, err := pair.TLS()
 	must(err)
 	server := &http.Server{
-		Handler: admit, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+		Handler: judge.handler(), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}},
 	}
 	go func() { _ = server.ServeTLS(listener, "", "") }()
@@ -99,24 +100,12 @@ func (f *Framework) webhookListener(ctx context.Context) (listener net.Listener,
 	return listener, target, "127.0.0.1"
 }
 
-// ServeHTTP answers an AdmissionReview.
-func (admit Admit) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var review admissionv1.AdmissionReview
-	// Reading to the end lets the server notice when the caller stops waiting.
-	body, err := io.ReadAll(r.Body)
-	if err != nil || json.Unmarshal(body, &review) != nil || review.Request == nil {
-		http.Error(w, "not an AdmissionReview", http.StatusBadRequest)
-		return
+// handler denies the canary, by which the framework sees that it is called.
+func (judge Admit) handler() admit.Handler {
+	return func(ctx context.Context, request *admissionv1.AdmissionRequest) error {
+		if request.Name == webhookCanary {
+			return errors.New(webhookCanary)
+		}
+		return judge(ctx, request)
 	}
-	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID}
-	if review.Request.Name == webhookCanary {
-		review.Response.Result = &metav1.Status{Message: webhookCanary}
-	} else if err := admit(r.Context(), review.Request); err != nil {
-		review.Response.Result = &metav1.Status{Message: err.Error()}
-	} else {
-		review.Response.Allowed = true
-	}
-	review.Request = nil
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(review) // The API server reports an answer that it did not get.
 }

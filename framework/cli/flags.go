@@ -22,8 +22,8 @@ import (
 	"github.com/skewwalk/skewwalk/internal/addon"
 )
 
-// planFlags builds a plan: the defaults, then the plan file, then the
-// environment, then the flags in the order in which they were given.
+// planFlags builds a plan: the defaults, then the environment, then the plan
+// file, then the flags in the order in which they were given.
 type planFlags struct {
 	cmd   *cobra.Command
 	file  string

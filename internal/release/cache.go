@@ -46,6 +46,16 @@ type Request struct {
 	Programs []string
 }
 
+// ControlPlanePrograms are what a cluster with simulated nodes runs.
+func ControlPlanePrograms() []string {
+	return []string{string(skew.APIServer), string(skew.ControllerManager), string(skew.Scheduler)}
+}
+
+// NodePrograms are what a cluster with real nodes runs.
+func NodePrograms() []string {
+	return append(ControlPlanePrograms(), string(skew.Kubelet), string(skew.Proxy), "kubeadm", "kubectl")
+}
+
 // receipt is written after its program is in place, and so marks it as whole.
 // The checksum guards against damage on disk, which CRC-32C finds at the speed
 // of reading. Sources check authenticity before a program gets here.

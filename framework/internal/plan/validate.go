@@ -41,7 +41,7 @@ func (e *Entry) fillNames(position int) {
 		chart.Release = cmp.Or(chart.Release, e.Name, strings.Trim(notInName.ReplaceAllString(base, "-"), "-"), "release")
 		e.Helm, e.Name = &chart, cmp.Or(e.Name, strings.ReplaceAll(chart.Release, ".", "-"))
 	}
-	e.Name = cmp.Or(e.Name, fmt.Sprintf("entry-%d", position+1))
+	e.Name = cmp.Or(e.Name, fmt.Sprintf("%s-%d", strings.Join(e.kinds(), "-"), position+1))
 }
 
 func (p *Plan) checkValues() error {

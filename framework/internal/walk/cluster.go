@@ -48,9 +48,9 @@ func (w *walker) clusterConfig(ctx context.Context) (supervisor.Config, error) {
 			Audit: len(w.Plan.Install)+len(w.Plan.Checks) > 0,
 		},
 	}
-	programs := []string{string(skew.APIServer), string(skew.ControllerManager), string(skew.Scheduler)}
+	programs := release.ControlPlanePrograms()
 	if w.Plan.Provider == plan.Kind {
-		programs = append(programs, string(skew.Kubelet), string(skew.Proxy), "kubeadm", "kubectl")
+		programs = release.NodePrograms()
 		agent, err := w.agentBinary(ctx)
 		if err != nil {
 			return config, err

@@ -98,10 +98,10 @@ func (p *Prepared) newReport(started time.Time) *report.Report {
 		r.UnsupportedSkew = p.Unsupported.Error()
 	}
 	if p.Plan.Provider == plan.Local {
-		r.Limits = append(r.Limits, "nodes are simulated: no image ran, and no kubelet or kube-proxy was upgraded")
+		r.Limits = append(r.Limits, "Nodes are simulated: no image ran, and no kubelet or kube-proxy was upgraded")
 	}
 	for _, defect := range p.Plan.Defects {
-		r.Limits = append(r.Limits, "the simulated defect "+defect+" was switched on")
+		r.Limits = append(r.Limits, "The simulated defect "+defect+" was switched on")
 	}
 	return r
 }

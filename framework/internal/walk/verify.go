@@ -28,7 +28,7 @@ const (
 	PhaseAfter  = "after"
 )
 
-const unfinishedVerify = "verify has not had its last phase"
+const unfinishedVerify = "The last phase of verify is still to come"
 
 // Phase is one call of verify.
 type Phase struct {
@@ -110,7 +110,7 @@ func (v *verifier) openRecord() (err error) {
 	if first {
 		v.report = v.newReport(time.Now())
 		v.report.Title = "existing cluster " + v.target.context
-		v.limit("nothing was sampled during the upgrade, and deprecated calls at run time were not looked for")
+		v.limit("Nothing was sampled during the upgrade, and deprecated calls at run time were not looked for")
 		err = v.savePlan()
 	} else if v.report, err = report.Read(v.folder.dir); err == nil {
 		v.report.Finished, v.report.Verdict = false, report.Error

@@ -149,7 +149,7 @@ func (s *Session) chartCRDs(ctx context.Context, e entry, chart plan.Chart) ([]m
 	}
 	definitions, err := readRendered("the CRDs of "+chart.Chart, out)
 	if err != nil { // Helm 3 runs files together that do not begin with "---".
-		s.Limit(fmt.Sprintf("the crds folder of %s is installed but not checked", chart.Chart))
+		s.Limit(fmt.Sprintf("The crds folder of %s is installed but not checked", chart.Chart))
 		return nil, nil
 	}
 	return definitions, nil
@@ -172,8 +172,9 @@ func (s *Session) chartObjects(ctx context.Context, e entry, chart plan.Chart) (
 }
 
 func readRendered(name string, rendered []byte) ([]manifest.Object, error) {
-	if !bytes.Contains(rendered, []byte("apiVersion")) {
+	objects, err := manifest.Read(name, bytes.NewReader(rendered))
+	if errors.Is(err, manifest.ErrNoObjects) {
 		return nil, nil
 	}
-	return manifest.Read(name, bytes.NewReader(rendered))
+	return objects, err
 }

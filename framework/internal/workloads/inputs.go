@@ -4,7 +4,6 @@ package workloads
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -97,11 +96,7 @@ func (r *sourceReader) readFiles(path string) ([]manifest.Object, error) {
 		return nil, errors.New("the standard input can be read only once")
 	}
 	r.readStdin = true
-	objects, err := manifest.Read("standard input", os.Stdin)
-	if err == nil && len(objects) == 0 {
-		return nil, fmt.Errorf("the standard input holds no Kubernetes object")
-	}
-	return objects, err
+	return manifest.Read("standard input", os.Stdin)
 }
 
 // shortPath keeps a path as the user wrote it, for messages, where that leads

@@ -1,0 +1,49 @@
+# Variables reach the recipes through the environment, never through make's own
+# expansion, so that a value is one word to the shell whatever it holds.
+WALK_VARIABLES := FROM TO PROVIDER LABEL_FILTER PIN CONTROL_PLANES WORKERS NODES STRATEGY ROLLBACK NAME OUT VERSION
+$(foreach name,$(WALK_VARIABLES),$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+
+# Static, so that the same binary is the agent inside the nodes.
+export CGO_ENABLED := 0
+
+.PHONY: help build e2e test test-short test-kind lint dist bench soak
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@echo
+	@echo 'e2e takes FROM (1.33.4), TO (1.34.3, or none), PROVIDER, LABEL_FILTER, PIN,'
+	@echo 'CONTROL_PLANES, WORKERS, NODES, STRATEGY, ROLLBACK (true), NAME and OUT.'
+
+build: ## Build bin/skewwalk
+	go build -ldflags='-s -w' -o bin/skewwalk ./cmd/skewwalk
+
+e2e: build ## Walk a cluster through an upgrade with every suite
+	@to=$${TO:-1.34.3}; [ "$$to" != none ] || to=; \
+	exec bin/skewwalk run --from="$${FROM:-1.33.4}" --to="$$to" \
+		$${PROVIDER:+"--provider=$$PROVIDER"} $${LABEL_FILTER:+"--label-filter=$$LABEL_FILTER"} $${PIN:+"--pin=$$PIN"} \
+		$${CONTROL_PLANES:+"--control-planes=$$CONTROL_PLANES"} $${WORKERS:+"--workers=$$WORKERS"} \
+		$${NODES:+"--nodes=$$NODES"} $${STRATEGY:+"--strategy=$$STRATEGY"} $${ROLLBACK:+"--rollback=$$ROLLBACK"} \
+		$${NAME:+"--name=$$NAME"} $${OUT:+"--out=$$OUT"}
+
+test: ## Run the tests, which start real control planes but need no container engine
+	go test -count=1 -timeout 40m -ldflags='-s -w' ./...
+
+test-short: ## Run only the tests that start no cluster
+	go test -short -ldflags='-s -w' ./...
+
+test-kind: ## Run the tests that need a container engine, and helm
+	SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 90m -p 1 -v -run 'OnKind|RealCluster' ./test ./clusters/kind
+
+lint: ## Run go vet, golangci-lint and actionlint
+	go vet ./...
+	golangci-lint run ./...
+	actionlint
+
+dist: ## Build release archives and their checksums in dist/ (VERSION)
+	hack/dist.sh "$${VERSION:-$$(git describe --tags --always --dirty)}"
+
+bench: build ## Time walks beside their bare equivalents (PROVIDER, default local)
+	go run ./hack/bench -provider "$${PROVIDER:-local}"
+
+soak: ## Repeat walks with faults at seeded random moments (SOAK_RUNS, SOAK_SEED)
+	SOAK_RUNS=$${SOAK_RUNS:-20} go test -count=1 -timeout 0 -v -run Soak ./test

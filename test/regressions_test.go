@@ -1,0 +1,53 @@
+package test
+
+import (
+	"strings"
+	"testing"
+)
+
+// Each regression spec must fail where its bug is, for that reason, and pass
+// where it is not.
+func TestRegressionSpecsCatchRealBugs(t *testing.T) {
+	withClusters(t)
+	for _, c := range []struct{ suite, version, failure string }{
+		{"daemonset", "1.17.5", "kubernetes#91915"},
+		{"daemonset", "1.18.4", "kubernetes#91915"},
+		{"daemonset", "1.18.8", ""},
+		{"daemonset", "1.34.3", ""},
+		{"gc", "1.18.8", "it was deleted"},
+		{"gc", "1.20.3", ""},
+	} {
+		t.Run(c.suite+" on "+c.version, func(t *testing.T) {
+			t.Parallel()
+			run := walkCommand(t, "--from", c.version, "--label-filter", c.suite+" && regression").run()
+			if c.failure == "" {
+				run.passes().only("skipped")
+			} else {
+				run.failsAt("baseline", "", c.failure)
+			}
+		})
+	}
+}
+
+func TestRegressionSpecsCatchSimulatedDefects(t *testing.T) {
+	withClusters(t)
+	for _, c := range []struct{ defect, bug, phrases string }{
+		{"broker-legacy-route", "1540842", "500|no matches for"},
+		{"broker-lost-owner", "54940", "are gone"},
+		{"olm-no-conflict-check", "1701468", "InterOperatorGroupOwnerConflict"},
+		{"marketplace-deletes-custom", "1908431", "redhat-operators"},
+	} {
+		t.Run(c.defect, func(t *testing.T) {
+			t.Parallel()
+			walkCommand(t, "--from", "1.34.3", "--focus", c.bug, "--defect", c.defect).run().
+				failsAt("baseline", c.bug, strings.Split(c.phrases, "|")...)
+		})
+	}
+}
+
+func TestBisectFindsTheFix(t *testing.T) {
+	withClusters(t)
+	run := command(t, "bisect", "--from", "1.31.4", "--bad", "1.32.2", "--good", "1.32.3", "--versions", "1.32.2,1.32.3",
+		"-f", "testdata/poststart-sleep.yaml", "--nodes", "never", "--no-probes", "--fail-fast", "-o", "json", "--out", t.TempDir()).run().exits(0)
+	run.mustContain(run.stdout.String(), `"good": "1.32.3"`, `"bad": "1.32.2"`, "kube-apiserver")
+}

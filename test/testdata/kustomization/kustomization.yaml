@@ -1,0 +1,6 @@
+namespace: shop
+namePrefix: test-
+resources: [base]
+configMapGenerator:
+  - name: settings
+    literals: [colour=green]
