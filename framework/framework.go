@@ -43,6 +43,7 @@ type Framework struct {
 	// lasting is set in a survival spec, whose objects outlive the stage.
 	lasting     bool
 	noNamespace bool
+	emptied     []client.Object
 	mu          sync.Mutex
 	namespaces  []string
 }
@@ -60,6 +61,15 @@ func New() *Framework {
 func NewWithoutNamespace() *Framework {
 	f := New()
 	f.noNamespace = true
+	return f
+}
+
+// NewEmptying is New for specs that use many namespaces. On a cluster that ends
+// with the walk, each namespace stays and only loses its objects of the given
+// kinds, in order. Name every kind that runs pods or could affect a later spec.
+func NewEmptying(kinds ...client.Object) *Framework {
+	f := New()
+	f.emptied = kinds
 	return f
 }
 
@@ -105,7 +115,7 @@ func (f *Framework) NewNamespace(ctx context.Context) string {
 	f.mu.Lock()
 	f.namespaces = append(f.namespaces, name)
 	f.mu.Unlock()
-	f.deleteAfterSpec(namespace)
+	f.clearAfterSpec(namespace)
 	if err := f.clients.CreateNamespace(ctx, namespace); err != nil {
 		ginkgo.Fail(fmt.Sprintf("creating the spec's namespace: %v", err))
 	}
@@ -146,6 +156,18 @@ func (f *Framework) EnsureCRD(ctx context.Context, crd *apiextensionsv1.CustomRe
 	}
 	must(err)
 	must(f.clients.AwaitCRD(ctx, crd.Name))
+}
+
+func (f *Framework) clearAfterSpec(namespace *corev1.Namespace) {
+	if f.lasting || len(f.emptied) == 0 || !f.status.Managed {
+		f.deleteAfterSpec(namespace)
+		return
+	}
+	ginkgo.DeferCleanup(func(ctx ginkgo.SpecContext) {
+		for _, kind := range f.emptied {
+			must(f.Client.DeleteAllOf(ctx, kind, client.InNamespace(namespace.Name)))
+		}
+	})
 }
 
 // deleteAfterSpec does not wait for the object to go: a namespace takes seconds.
