@@ -63,8 +63,8 @@ func install(ctx context.Context, f *framework.Framework, operator olm.Operator,
 	return installation{CSV: client.ObjectKeyFromObject(createCSV(ctx, f, namespace, operator)), Group: client.ObjectKeyFromObject(group)}
 }
 
-// installBriefly is install for an API that the next spec needs. A namespace
-// takes seconds to go, and its operators would hold the API meanwhile.
+// installBriefly is install for an API that the next spec needs. The usual
+// clean-up does not wait, and the operator would hold the API meanwhile.
 func installBriefly(ctx context.Context, f *framework.Framework, operator olm.Operator, namespace string, targets ...string) installation {
 	GinkgoHelper()
 	installed := install(ctx, f, operator, namespace, targets...)

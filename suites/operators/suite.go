@@ -4,6 +4,9 @@ package operators
 
 import (
 	. "github.com/onsi/ginkgo/v2"
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/suites/internal/olm"
@@ -25,7 +28,8 @@ const (
 var Suite = framework.Suite{Name: "operators", Specs: func() {
 	olm.AddTypes()
 	Describe("OLM", framework.NeedsAddon(olm.Addon), func() {
-		f := framework.New()
+		f := framework.NewEmptying(&v1alpha1.Subscription{}, &v1alpha1.CatalogSource{},
+			&v1alpha1.ClusterServiceVersion{}, &operatorsv1.OperatorGroup{}, &appsv1.Deployment{})
 		namespacedSpecs(f)
 		Describe("with a cluster-wide OperatorGroup", Ordered, ContinueOnFailure, func() { clusterWideSpecs(f) })
 		subscriptionSpecs(f)
