@@ -73,7 +73,7 @@ func awaitEnd(t testing.TB, pids ...int) {
 	})
 }
 
-func readPID(t testing.TB, path string) (pid int) {
+func readNumber(t testing.TB, path string) (pid int) {
 	t.Helper()
 	eventually(t, func() error {
 		text, err := os.ReadFile(path)
@@ -137,7 +137,7 @@ func TestFaultsInTheMiddleOfAWalk(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			run := walkCommand(t, "--from", "1.34.3", "--check", `sleep 600 & echo $! > "$SKEWWALK_STATE/pid"; wait`).start()
-			readPID(t, filepath.Join(run.dir, "state", "commands", "pid"))
+			readNumber(t, filepath.Join(run.dir, "state", "commands", "pid"))
 			family, _ := run.signal(c.signal, c.runner, c.others)
 			if run.wait().exits(c.code, c.says); run.Verdict != c.verdict {
 				run.fatalf("verdict %q, want %q", run.Verdict, c.verdict)

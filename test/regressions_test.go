@@ -31,16 +31,16 @@ func TestRegressionSpecsCatchRealBugs(t *testing.T) {
 
 func TestRegressionSpecsCatchSimulatedDefects(t *testing.T) {
 	withClusters(t)
-	for _, c := range []struct{ defect, bug, phrases string }{
+	for _, c := range []struct{ defect, spec, phrases string }{
 		{"broker-legacy-route", "1540842", "500|no matches for"},
 		{"broker-lost-owner", "54940", "are gone"},
-		{"olm-no-conflict-check", "1701468", "InterOperatorGroupOwnerConflict"},
-		{"marketplace-deletes-custom", "1908431", "redhat-operators"},
+		{"olm-no-conflict-check", "refuses a cluster-wide operator", "InterOperatorGroupOwnerConflict"},
+		{"marketplace-deletes-custom", "keeps custom sources when it is killed", "redhat-operators"},
 	} {
 		t.Run(c.defect, func(t *testing.T) {
 			t.Parallel()
-			walkCommand(t, "--from", "1.34.3", "--focus", c.bug, "--defect", c.defect).run().
-				failsAt("baseline", c.bug, strings.Split(c.phrases, "|")...)
+			walkCommand(t, "--from", "1.34.3", "--focus", c.spec, "--defect", c.defect).run().
+				failsAt("baseline", c.spec, strings.Split(c.phrases, "|")...)
 		})
 	}
 }

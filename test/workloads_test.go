@@ -51,7 +51,12 @@ func TestAFieldThatTheOlderServerErases(t *testing.T) {
 
 func TestWhatOnlyANewClusterWouldRefuse(t *testing.T) {
 	withClusters(t)
-	walkCommand(t, "--from", "1.32.3", "--to", "1.33.4", "--until", "1.33.4/kube-apiserver", "-f", "testdata/lax-statefulset.yaml").run().
+	plan := planFile(t, `
+readyTimeout: 3s
+install: [{files: lax-statefulset.yaml}]
+waivers: [{result: "* can get new pods", versions: ">=1.32", reason: its pods were never valid}]
+`)
+	walkCommand(t, "--plan", plan, "--from", "1.32.3", "--to", "1.33.4", "--until", "1.33.4/kube-apiserver").run().
 		failsAt("1.33.4/kube-apiserver", "StatefulSet/lax could be created from nothing", "serviceName")
 }
 
@@ -78,10 +83,10 @@ func TestWhatIsBrokenFromTheStart(t *testing.T) {
 	const leak = `kubectl get secret login -o yaml; kubectl get secret login -o go-template='{{.data.password | base64decode}}'; false`
 	const hang = `echo begun; sleep 600 & echo $! > "$SKEWWALK_STATE/child"; wait`
 	run := walkCommand(t, "--from", "1.34.3", "-f", "testdata/broken.yaml", "--ready-timeout", "3s", "--check-timeout", "10s", "--check", leak, "--check", hang).run()
-	run.failsAt("baseline", "Deployment/homeless is ready", "didn't match").exits(1, "before any upgrade", "no image ran", "did not end within 10s", "begun").
+	run.failsAt("baseline", "Secret/mistyped applies again", "could not be installed").exits(1, "didn't match", "before any upgrade", "no image ran", "did not end within 10s", "begun").
 		only("failed", "Deployment/homeless can get new pods", "Deployment/homeless is ready", "Secret/mistyped applies again", hang, leak)
 	run.mustContain(strings.Join(run.named("skipped"), "\n"), "ValidatingWebhookConfiguration/gate is ready")
-	awaitEnd(t, readPID(t, filepath.Join(run.dir, "state", "commands", "child")))
+	awaitEnd(t, readNumber(t, filepath.Join(run.dir, "state", "commands", "child")))
 
 	err := filepath.WalkDir(run.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {

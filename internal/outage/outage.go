@@ -4,12 +4,14 @@ package outage
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 )
 
-// Interval runs from the start of a failed sample to the start of the next good one.
+// Interval runs from a sample's failure, or from its start if it timed out, to
+// the start of the next good one.
 type Interval struct {
 	Start, End time.Time
 	Cause      string
@@ -38,7 +40,11 @@ func (r *Recorder) Add(began, ended time.Time, err error) {
 	record := &r.record
 	record.Samples++
 	if err != nil && !record.Failing {
-		record.Outages = append(record.Outages, Interval{Start: began, Cause: err.Error()})
+		start := ended // Until it failed, a slow request was only slow.
+		if errors.Is(err, context.DeadlineExceeded) {
+			start = began
+		}
+		record.Outages = append(record.Outages, Interval{Start: start, Cause: err.Error()})
 	}
 	switch {
 	case err != nil:

@@ -1,0 +1,169 @@
+package test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/clusters/e2eprovider"
+	"github.com/skewwalk/skewwalk/clusters/kind"
+	"github.com/skewwalk/skewwalk/clusters/skew"
+)
+
+// onKind skips unless kind is asked for, and returns the engine's command.
+func onKind(t *testing.T) string {
+	t.Helper()
+	if os.Getenv("SKEWWALK_TEST_KIND") == "" {
+		t.Skip("needs a container engine; make test-kind runs it")
+	}
+	engine, err := kind.DetectEngine(t.Context())
+	must(t, err)
+	return engine.Name
+}
+
+// containersOfRun is a shell expression for the run's own nodes. A check's
+// kubeconfig lies in the run's private folder, which is named after the run.
+func containersOfRun(engine string) string {
+	return fmt.Sprintf(`$(%s ps -q --filter "label=io.x-k8s.kind.cluster=skewwalk-$(basename "$(dirname "$(dirname "$KUBECONFIG")")")")`, engine)
+}
+
+func TestAChartAndASpoiltNodeOnKind(t *testing.T) {
+	engine := onKind(t)
+	nodes := containersOfRun(engine)
+	plan := planFile(t, `
+provider: kind
+from: 1.33.4
+to: 1.34.3
+readyTimeout: 75s
+install:
+  - setup: for node in `+nodes+`; do `+engine+` exec $node mkdir /var/needed; done
+  - name: gate
+    namespace: gate
+    helm: {chart: ./chart}
+    upgrade: {when: before, helm: {values: chart-v2.yaml}}
+  - files: gated.yaml
+checks:
+  - |
+    # The hook ran for each revision.
+    revision=2; [ "$SKEWWALK_STEP" != baseline ] || revision=1
+    test "$(kubectl -n gate get job hook-$revision -o jsonpath={.status.succeeded})" = 1
+  - |
+    # Spoil worker-1 just before its step, which moves the real pod away.
+    [ "$SKEWWALK_STAGE" = 1.34.3/kubelet/control-plane-1 ] || exit 0
+    for node in `+nodes+`; do
+      `+engine+` exec $node sh -c '! grep -qs worker-1 /var/lib/kubelet/kubeadm-flags.env /kind/kubeadm.conf || rmdir /var/needed'
+    done
+`)
+	run := walkCommand(t, "--plan", plan, "--until", "1.34.3/kubelet/worker-1").run()
+	run.failsAt("1.34.3/kubelet/worker-1", "Deployment/picky can get new pods", "on worker-1", "/var/needed").only("failed", "Deployment/picky can get new pods")
+	run.mustContain(strings.Join(run.named("passed"), "\n"), "ValidatingWebhookConfiguration/gate applies again", "ConfigMap/gated takes a real update")
+}
+
+func TestAServiceWithoutPodsIsAnOutageOnKind(t *testing.T) {
+	nodes := containersOfRun(onKind(t))
+	// The step itself is the fault: it takes the pods away for ten seconds.
+	plan := planFile(t, `
+provider: kind
+from: 1.34.3
+to: 1.34.3
+workers: 1
+probes:
+  http: [{name: web, service: test-web, namespace: shop}]
+install:
+  - kustomize: kustomization
+  - name: fault
+    setup: test -n "`+nodes+`"
+    upgrade:
+      when: before
+      setup: |
+        date +%s > "$SKEWWALK_STATE/began"
+        kubectl -n shop scale deployment test-web --replicas=0 && sleep 10
+        kubectl -n shop scale deployment test-web --replicas=2 && kubectl -n shop rollout status deployment test-web
+        echo $(( $(date +%s) - $(cat "$SKEWWALK_STATE/began") )) > "$SKEWWALK_STATE/seconds"
+`)
+	run := walkCommand(t, "--plan", plan, "--until", "1.34.3/addons/fault").run().exits(1, "The web probe was out for")
+	want, got := float64(readNumber(t, run.dir+"/state/commands/seconds")), 0.0
+	for _, probe := range run.Probes {
+		for _, outage := range probe.Outages {
+			if probe.Name == "web" {
+				got += outage.Seconds
+			}
+		}
+	}
+	if t.Logf("without pods for %.0f s, out for %.1f s", want, got); got < want*0.6 || got > want*1.5 {
+		run.fatalf("the pods were away for about %.0f s, and the probe was out for %.1f s", want, got)
+	}
+}
+
+func TestVerifyAroundAnUpgradeThatItDoesNotPerformOnKind(t *testing.T) {
+	onKind(t)
+	cluster, out := startKind(t), t.TempDir()
+	verify := func(phase string, args ...string) *invocation {
+		return command(t, append([]string{"verify", "--kubeconfig", cluster.GetKubeconfig(), "--phase", phase, "--out", out}, args...)...).run()
+	}
+	// This cluster has no agent, but every node has the sandbox's image.
+	manifest, err := os.ReadFile("testdata/untouched-workloads.yaml")
+	must(t, err)
+	verify("before", "-f", writeFile(t, "workloads.yaml", strings.ReplaceAll(string(manifest), "skewwalk.local/agent:v1", sandboxImage(t, cluster)))).passes()
+	for _, step := range cluster.Steps() {
+		must(t, cluster.Cluster().Apply(t.Context(), step))
+		if step.Kind == skew.StepAPIServer {
+			verify("during").passes()
+		}
+	}
+	verify("after").failsAt("1.34.0/external/2", "StatefulSet/ledger is undisturbed", "ledger-0 and ledger-1 were replaced")
+}
+
+func startKind(t *testing.T) *e2eprovider.Provider {
+	cluster := e2eprovider.Kind("1.33.4", "1.34.0")
+	_, err := cluster.Create(t.Context())
+	must(t, err)
+	t.Cleanup(func() { must(t, cluster.Destroy(context.Background())) })
+	return cluster
+}
+
+func sandboxImage(t *testing.T, cluster *e2eprovider.Provider) (image string) {
+	clients := kept{kubeconfig: cluster.GetKubeconfig()}.connect(t)
+	eventually(t, func() error {
+		var node corev1.Node
+		err := clients.Get(t.Context(), client.ObjectKey{Name: "worker-1"}, &node)
+		for _, held := range node.Status.Images {
+			if n := slices.IndexFunc(held.Names, func(name string) bool { return strings.Contains(name, "/pause:") }); n >= 0 {
+				image = held.Names[n]
+				return nil
+			}
+		}
+		return cmp.Or(err, fmt.Errorf("no sandbox image among %v", node.Status.Images))
+	})
+	return image
+}
+
+func TestAStoppedNodeAndCleanOnKind(t *testing.T) {
+	engine := onKind(t)
+	nodes := containersOfRun(engine)
+	args := []string{"--provider", "kind", "--from", "1.34.3", "--workers", "1", "--check"}
+	walkCommand(t, append(args, fmt.Sprintf("%s kill %s; sleep 600", engine, nodes))...).run().failsAt("baseline", "the cluster keeps running")
+
+	run := walkCommand(t, append(args, `echo `+nodes+` > "$SKEWWALK_STATE/nodes"; echo $$ > "$SKEWWALK_STATE/pid"; sleep 600`)...).start()
+	readNumber(t, run.dir+"/state/commands/pid")
+	run.signal(syscall.SIGKILL, true, supervisorProcess)
+	run.wait()
+	ids, err := os.ReadFile(run.dir + "/state/commands/nodes")
+	must(t, err)
+	first := strings.Fields(string(ids))[0]
+	cluster, err := exec.Command(engine, "inspect", "--format", `{{index .Config.Labels "io.x-k8s.kind.cluster"}}`, first).Output()
+	must(t, err)
+	command(t, "clean", strings.TrimPrefix(strings.TrimSpace(string(cluster)), "skewwalk-")).run().exits(0, "Removed")
+	if exec.Command(engine, "inspect", first).Run() == nil {
+		t.Errorf("clean has left the container %s", first)
+	}
+}

@@ -1,0 +1,157 @@
+package test
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/skewwalk/skewwalk/internal/ports"
+	"github.com/skewwalk/skewwalk/internal/release"
+)
+
+// soak walks an upgrade that really breaks something, so that whatever fault
+// strikes, and whenever, a pass is always false.
+type soak struct {
+	random *rand.Rand
+	cache  string
+	// length is how long an undisturbed walk takes.
+	length time.Duration
+}
+
+func TestSoak(t *testing.T) {
+	rounds, _ := strconv.Atoi(os.Getenv("SOAK_RUNS"))
+	if rounds == 0 {
+		t.Skip("make soak runs this")
+	}
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("SOAK_SEED"), fmt.Sprint(time.Now().Unix())), 10, 64)
+	must(t, err)
+	t.Logf("SOAK_SEED=%d", seed)
+	s := &soak{random: rand.New(rand.NewPCG(seed, 0)), cache: t.TempDir()}
+	s.findsTheBug(s.walk(t).run()) // This one also fills the cache.
+	started := time.Now()
+	s.findsTheBug(s.walk(t).run())
+	s.length = time.Since(started)
+
+	faults := []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"SIGINT", s.signal(syscall.SIGINT, true, "", 130, -1)},
+		{"SIGTERM", s.signal(syscall.SIGTERM, true, "", 130, -1)},
+		{"SIGKILL", s.signal(syscall.SIGKILL, true, "", -1)},
+		{"SIGKILL with the supervisor", s.signal(syscall.SIGKILL, true, supervisorProcess, -1)},
+		{"a killed supervisor", s.signal(syscall.SIGKILL, false, supervisorProcess, 3)},
+		{"a killed component", s.signal(syscall.SIGKILL, false, `^\S+/kube-(apiserver|scheduler) `, 3)},
+		{"a full disk", s.fullDisk}, {"a corrupt cache entry", s.corruptCache}, {"taken ports", s.takenPorts}, {"four runs at once", s.fourAtOnce},
+	}
+	for round := range rounds {
+		fault := faults[round%len(faults)]
+		t.Run(fault.name, func(t *testing.T) {
+			fault.run(t)
+			s.leavesNothing(t)
+		})
+	}
+}
+
+func (s *soak) inCache(i *invocation) *invocation {
+	i.cmd.Env = append(i.cmd.Env, "SKEWWALK_CACHE="+s.cache)
+	return i
+}
+
+func (s *soak) walk(t *testing.T, args ...string) *invocation {
+	return s.inCache(command(t, slices.Concat([]string{"run"}, args,
+		[]string{"--from", "1.33.4", "--to", "1.34.0", "-f", "testdata/untouched-workloads.yaml"}, outUnless(t, args))...))
+}
+
+func outUnless(t *testing.T, args []string) []string {
+	if slices.Contains(args, "--out") {
+		return nil
+	}
+	return []string{"--out", t.TempDir()}
+}
+
+func (s *soak) findsTheBug(run *invocation) {
+	run.t.Helper()
+	run.failsAt("1.34.0/kube-controller-manager", "StatefulSet/ledger is undisturbed").only("failed", "StatefulSet/ledger is undisturbed")
+}
+
+func (s *soak) untilARandomMoment(t *testing.T) {
+	moment := time.Duration(s.random.Float64() * float64(s.length))
+	t.Logf("striking after %s", moment.Round(time.Millisecond))
+	<-time.After(moment)
+}
+
+// signal accepts the given exit statuses, and 1, for the walk may have found its
+// bug by then. -1 is death by a signal.
+func (s *soak) signal(signal syscall.Signal, runner bool, others string, codes ...int) func(*testing.T) {
+	return func(t *testing.T) {
+		run := s.walk(t).start()
+		s.untilARandomMoment(t)
+		family, _ := run.signal(signal, runner, others)
+		run.wait().neverPasses(codes...)
+		awaitEnd(t, family...)
+	}
+}
+
+func (i *invocation) neverPasses(codes ...int) {
+	i.t.Helper()
+	verdicts := map[int]string{1: "fail", 3: "error", 130: "interrupted"}
+	if i.Verdict == "pass" || (i.code != 1 && !slices.Contains(codes, i.code)) || (i.Verdict != "" && i.code > 0 && i.Verdict != verdicts[i.code]) {
+		i.fatalf("exit status %d with the verdict %q", i.code, i.Verdict)
+	}
+}
+
+func (s *soak) fullDisk(t *testing.T) {
+	disk := t.TempDir()
+	if out, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", disk).CombinedOutput(); err != nil {
+		t.Skipf("needs the right to mount a small disk: %v: %s", err, out)
+	}
+	defer func() { must(t, exec.Command("umount", "-l", disk).Run()) }()
+	run := s.walk(t, "--out", filepath.Join(disk, "run")).start()
+	s.untilARandomMoment(t)
+	if os.WriteFile(filepath.Join(disk, "filler"), make([]byte, 128<<20), 0o600) == nil {
+		t.Fatal("the disk did not fill")
+	}
+	if run.wait().neverPasses(3); run.code == 3 {
+		run.mustContain(run.output(), "no space left")
+	}
+}
+
+func (s *soak) corruptCache(t *testing.T) {
+	file, err := os.OpenFile(filepath.Join(s.cache, "releases", "1.34.0", release.Host().String(), "kube-scheduler"), os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.WriteAt([]byte("rot"), s.random.Int64N(10<<20))
+	must(t, cmp.Or(err, file.Close()))
+	s.findsTheBug(s.walk(t).run())
+}
+
+func (s *soak) takenPorts(t *testing.T) {
+	for port := 20000; port < 30000; port += 1 + s.random.IntN(2) {
+		if listener, err := net.Listen("tcp", ports.Address(port)); err == nil {
+			defer func() { _ = listener.Close() }()
+		}
+	}
+	s.findsTheBug(s.walk(t).run())
+}
+
+func (s *soak) fourAtOnce(t *testing.T) {
+	for _, run := range []*invocation{s.walk(t).start(), s.walk(t).start(), s.walk(t).start(), s.walk(t).start()} {
+		s.findsTheBug(run.wait())
+	}
+}
+
+func (s *soak) leavesNothing(t *testing.T) {
+	s.inCache(command(t, "clean")).run().exits(0)
+	if left, _ := filepath.Glob(filepath.Join(s.cache, "runs", "*")); len(left) > 0 {
+		t.Errorf("clean has left %v", left)
+	}
+}
