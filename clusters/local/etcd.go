@@ -13,7 +13,7 @@ import (
 )
 
 func (c *cluster) startEtcd(ctx context.Context) error {
-	var urls [2][]url.URL
+	var urls [3][]url.URL
 	for n := range urls {
 		port, err := c.ports.Next()
 		if err != nil {
@@ -25,6 +25,7 @@ func (c *cluster) startEtcd(ctx context.Context) error {
 	config.Dir = c.path("etcd")
 	config.ListenClientUrls, config.AdvertiseClientUrls = urls[0], urls[0]
 	config.ListenPeerUrls, config.AdvertisePeerUrls = urls[1], urls[1]
+	config.ListenClientHttpUrls = urls[2] // On a shared port, gRPC goes through the slower HTTP server.
 	config.InitialCluster = config.InitialClusterFromName(config.Name)
 	config.ClientTLSInfo = transport.TLSInfo{
 		CertFile: c.path("etcd.crt"), KeyFile: c.path("etcd.key"), TrustedCAFile: c.path("etcd-ca.crt"), ClientCertAuth: true,

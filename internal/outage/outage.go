@@ -11,7 +11,7 @@ import (
 )
 
 // Interval runs from a sample's failure, or from its start if it timed out, to
-// the start of the next good one.
+// the next good answer.
 type Interval struct {
 	Start, End time.Time
 	Cause      string
@@ -46,13 +46,11 @@ func (r *Recorder) Add(began, ended time.Time, err error) {
 		}
 		record.Outages = append(record.Outages, Interval{Start: start, Cause: err.Error()})
 	}
-	switch {
-	case err != nil:
+	if err != nil || record.Failing {
+		// A starting server holds connections for seconds before it answers them.
 		record.Outages[len(record.Outages)-1].End = ended
-	case record.Failing:
-		record.Outages[len(record.Outages)-1].End = began
-		fallthrough
-	default:
+	}
+	if err == nil {
 		record.LastGood = began
 	}
 	record.Failing = err != nil

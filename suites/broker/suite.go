@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	routev1 "github.com/openshift/api/route/v1"
 	templatev1 "github.com/openshift/api/template/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -26,7 +27,7 @@ var Suite = framework.Suite{Name: "broker", Specs: func() {
 	})
 	// Removing a spec's namespace is costly, so each covers a subject, not one request.
 	Describe("The template broker", framework.NeedsAddon(addonName), func() {
-		p := &platform{Framework: framework.New()}
+		p := &platform{Framework: framework.NewEmptying(&templatev1.Template{}, &appsv1.Deployment{})}
 		BeforeEach(func(ctx context.Context) {
 			p.enrol(ctx)
 			p.connect(ctx)

@@ -4,6 +4,8 @@ package daemonset
 
 import (
 	. "github.com/onsi/ginkgo/v2"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/skewwalk/skewwalk/framework"
 )
@@ -11,7 +13,7 @@ import (
 // Suite is the daemonset suite.
 var Suite = framework.Suite{Name: "daemonset", Specs: func() {
 	Describe("A DaemonSet", framework.Conformance, func() {
-		f := framework.New()
+		f := framework.NewEmptying(&appsv1.DaemonSet{}, &corev1.Pod{})
 		placementSpecs(f)
 		rolloutSpecs(f)
 		survivalSpecs(f)

@@ -4,6 +4,7 @@ package gc
 
 import (
 	. "github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/skewwalk/skewwalk/framework"
 )
@@ -11,7 +12,7 @@ import (
 // Suite is the gc suite.
 var Suite = framework.Suite{Name: "gc", Specs: func() {
 	Describe("The garbage collector", func() {
-		c := collector{framework.New()}
+		c := collector{framework.NewEmptying(&corev1.ConfigMap{})}
 		deletionSpecs(c)
 		restartSpec(c)
 		crossNamespaceSpec(c)

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	apiPause = 100 * time.Millisecond
+	apiPause   = 100 * time.Millisecond
+	apiTimeout = 5 * time.Second
 	// reactionLimit is the slowest reaction of a controller that is not an outage.
 	reactionLimit = 2 * time.Second
 )
@@ -43,7 +44,7 @@ func (s *Set) addAPIServer(ctx context.Context, _ control.Status) error {
 			samples = append(samples, func(ctx context.Context) error { return request(ctx, httpClient, method, url) })
 		}
 	}
-	s.probes = append(s.probes, sampled(apiServer, apiPause, requestTimeout, samples...))
+	s.probes = append(s.probes, sampled(apiServer, apiPause, apiTimeout, samples...))
 	return s.client.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(apiServer)})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/outage"
 )
 
 // The clock in these tests is synctest's, so no real time passes.
@@ -69,5 +70,15 @@ func TestTheWatchMayRelistButNotSkip(t *testing.T) {
 		if record := l.recorder.Record(); record.Samples != 3 || len(record.Outages) != wantOutages {
 			t.Errorf("relisted at %d: %+v", relisted, record)
 		}
+	}
+}
+
+func TestAnOutageLastsUntilTheServerAnswersAgain(t *testing.T) {
+	var recorder outage.Recorder
+	at := func(second int64) time.Time { return time.Unix(second, 0) }
+	recorder.Add(at(0), at(1), errors.New("reset"))
+	recorder.Add(at(1), at(4), nil)
+	if got := recorder.Record().Outages; len(got) != 1 || got[0].End.Sub(got[0].Start) != 3*time.Second {
+		t.Errorf("a request that a starting server held for 3 s gave %v", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -39,6 +40,7 @@ func RunChild(suites []framework.Suite, argument string) error {
 	if n < 0 {
 		return fmt.Errorf("this binary has no suite %s", j.Suite)
 	}
+	debug.SetGCPercent(300) // The process lasts seconds, and shares the processors with a cluster.
 	suites[n].Define()
 	ginkgo.ReportAfterEach(func(r ginkgo.SpecReport) {
 		if slices.Contains(j.Names, nameOf(r)) {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -31,6 +32,7 @@ const (
 // and then stays open for as long as the runner lives.
 func Main(ctx context.Context) error {
 	log.SetLogger(logr.Discard())
+	debug.SetGCPercent(300) // etcd makes much short-lived garbage on a small heap.
 	syscall.CloseOnExec(eventsFD)
 	var sending sync.Mutex
 	events := json.NewEncoder(os.NewFile(eventsFD, "events"))

@@ -165,9 +165,12 @@ func (w *walker) check(ctx context.Context, stage *report.Stage, position contro
 }
 
 func (w *walker) runSuites(ctx context.Context, stage *report.Stage, position control.Position) error {
+	if len(w.specs) == 0 {
+		return nil
+	}
 	var finished atomic.Int32
 	runner := specs.Runner{
-		Specs: w.specs, TempDir: w.run.Dir, Timeout: w.Plan.SuiteTimeout, FlakeAttempts: w.Plan.FlakeAttempts, Shards: 3,
+		Specs: w.specs, TempDir: w.run.Dir, Timeout: w.Plan.SuiteTimeout, FlakeAttempts: w.Plan.FlakeAttempts, Shards: w.shards(),
 		Env: []string{control.EnvSocket + "=" + w.run.Socket, "KUBECONFIG=" + w.status.Kubeconfig},
 		Finished: func(line string) {
 			if strings.HasPrefix(line, "passed") || strings.HasPrefix(line, "skipped") {
@@ -187,6 +190,15 @@ func (w *walker) runSuites(ctx context.Context, stage *report.Stage, position co
 	}
 	stage.Results = append(stage.Results, results...)
 	return err
+}
+
+// shards is how many processes share a suite. Real pods make a spec wait, so
+// more of them overlap; with simulated ones, a few suites already fill the machine.
+func (w *walker) shards() int {
+	if !w.status.RealNodes && w.specs[0].Suite != w.specs[len(w.specs)-1].Suite {
+		return 1
+	}
+	return 3
 }
 
 // confirmAlive looks for a cause behind the stage's results: an interruption, a
