@@ -19,7 +19,7 @@ build: ## Build bin/skewwalk
 
 e2e: build ## Walk a cluster through an upgrade with every suite
 	@to=$${TO:-1.34.3}; [ "$$to" != none ] || to=; \
-	exec bin/skewwalk run --from="$${FROM:-1.33.4}" --to="$$to" \
+	exec bin/skewwalk run --from="$${FROM:-1.33.4}" $${to:+"--to=$$to"} \
 		$${PROVIDER:+"--provider=$$PROVIDER"} $${LABEL_FILTER:+"--label-filter=$$LABEL_FILTER"} $${PIN:+"--pin=$$PIN"} \
 		$${CONTROL_PLANES:+"--control-planes=$$CONTROL_PLANES"} $${WORKERS:+"--workers=$$WORKERS"} \
 		$${NODES:+"--nodes=$$NODES"} $${STRATEGY:+"--strategy=$$STRATEGY"} $${ROLLBACK:+"--rollback=$$ROLLBACK"} \

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/internal/kube"
 )
@@ -97,7 +98,14 @@ func (f *Framework) connect(ctx context.Context) (err error) {
 	f.Stage = Stage{ID: f.status.StageID, Step: f.status.Step, Next: f.status.Next, Versions: f.status.State()}
 	if f.clients == nil {
 		log.SetLogger(logr.Discard())
-		if f.clients, err = kube.Connect(f.status.Kubeconfig); err != nil {
+		kubeconfig := f.status.Kubeconfig
+		for _, server := range f.status.APIServers {
+			// The balancer might keep a whole suite away from the server that has just changed.
+			if server.Node == f.status.Step.Node && f.Stage.Changed(skew.APIServer) && server.Node != "" {
+				kubeconfig = server.Kubeconfig
+			}
+		}
+		if f.clients, err = kube.Connect(kubeconfig); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ func TestBadInputExitsBeforeAnythingStarts(t *testing.T) {
 		want string
 	}{
 		{[]string{}, "--from"},
+		{[]string{"--from", "1.34.3", "--to", ""}, "names no version"},
 		{[]string{"--from", "banana"}, "1.34, 1.34.3 or v1.34.3"},
 		{[]string{"--from", "1.99.0"}, "1.17 to 1.37"},
 		{[]string{"--from", "1.34.3", "--frobnicate"}, "unknown flag"},

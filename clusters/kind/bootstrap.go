@@ -20,6 +20,8 @@ const (
 	// exitsAtStart is how often a program may exit while the cluster comes up,
 	// because what it depends on may be late.
 	exitsAtStart = 1
+	// exitsAtJoin is higher, because a joining API server starts before its etcd does.
+	exitsAtJoin = 4
 )
 
 // sharedCredentials are the files that all control planes have in common.
@@ -92,9 +94,6 @@ func (c *cluster) joinNodes(ctx context.Context) error {
 		if err := c.nodes[0].unlessCrashed(ctx, exitsAtStart, c.awaitSignedToken); err != nil {
 			return err
 		}
-		for _, n := range c.workers() {
-			group.Go(func() error { return n.join(ctx) })
-		}
 		for _, n := range c.controlPlanes()[1:] { // etcd takes one new member at a time.
 			if err := copyCredentials(ctx, c.nodes[0], n); err != nil {
 				return err
@@ -103,7 +102,8 @@ func (c *cluster) joinNodes(ctx context.Context) error {
 				return err
 			}
 		}
-		return nil
+		// Workers come last, since a joining control plane accepts connections before it can answer.
+		return forEach(ctx, c.workers(), func(ctx context.Context, n *node) error { return n.join(ctx) })
 	})
 	return group.Wait()
 }
@@ -125,7 +125,7 @@ func (c *cluster) awaitSignedToken(ctx context.Context) error {
 }
 
 func (n *node) join(ctx context.Context) error {
-	return n.runKubeadm(ctx, exitsAtStart, "join", "--config="+kubeadmConfigFile)
+	return n.runKubeadm(ctx, exitsAtJoin, "join", "--config="+kubeadmConfigFile)
 }
 
 func copyCredentials(ctx context.Context, from, to *node) error {

@@ -114,7 +114,10 @@ func clusterConfig(topology skew.Topology, options Options, mounts []v1alpha4.Mo
 	case config.Networking.KubeProxyMode == "none":
 		return nil, errors.New("a kind patch leaves kube-proxy out, but the plan has steps for it: leave it out in the plan")
 	}
-	config.Networking.DisableDefaultCNI = config.Networking.DisableDefaultCNI || options.NoCNI
+	if config.Networking.DisableDefaultCNI && !options.NoCNI {
+		return nil, errors.New("a kind patch leaves the network plugin out: say kind.noCNI in the plan, so that yours is installed first")
+	}
+	config.Networking.DisableDefaultCNI = options.NoCNI
 	config.KubeadmConfigPatches = slices.Insert(config.KubeadmConfigPatches, 0, kubeletSettings)
 	return config, nil
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -78,7 +79,7 @@ func (i *instance) startLocked(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("%s did not become ready: %w\n%s", name, err, started.LogEnd())
 	}
-	go i.watch(started)
+	go i.watch(started, time.Now())
 	return nil
 }
 
@@ -121,7 +122,7 @@ func (i *instance) binary() string {
 
 // watch restarts a process that exits for want of an API server, as a kubelet
 // would, and reports any other exit.
-func (i *instance) watch(watched *process.Process) {
+func (i *instance) watch(watched *process.Process, since time.Time) {
 	<-watched.Done()
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -129,7 +130,7 @@ func (i *instance) watch(watched *process.Process) {
 		return
 	}
 	killed := watched.Signalled()
-	excused := i.Component != skew.APIServer && !killed && (i.cluster.serverWasAway() || lostElection.MatchString(watched.LogEnd()))
+	excused := i.Component != skew.APIServer && !killed && (i.cluster.serverWasAway(since) || lostElection.MatchString(watched.LogEnd()))
 	if !excused {
 		i.cluster.report(watched.ExitError(fmt.Sprintf("%s %s", i.Name(), i.Version)))
 	} else if err := i.startLocked(i.cluster.life); err != nil {

@@ -75,10 +75,10 @@ func (c *cluster) noteServerAway(until time.Time) {
 	c.serverLastAway = until
 }
 
-func (c *cluster) serverWasAway() bool {
+func (c *cluster) serverWasAway(started time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Since(c.serverLastAway) < awayGrace
+	return started.Before(c.serverLastAway) && time.Since(c.serverLastAway) < awayGrace
 }
 
 func (c *cluster) Versions(ctx context.Context) ([]clusters.Observed, error) {

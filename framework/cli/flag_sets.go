@@ -79,6 +79,9 @@ func walkFlags(cmd *cobra.Command) *planFlags {
 	replaced := false
 	f.add("to", "V[,V...]", "the targets; minors between them are filled in", func(p *plan.Plan, value string) error {
 		targets, err := parseAll(value, skew.Parse)
+		if err == nil && len(targets) == 0 { // An unset variable must not turn a walk into one stage.
+			return errors.New("it names no version; for one stage, leave the flag out")
+		}
 		if !replaced { // The first --to replaces a plan file's targets.
 			p.To, replaced = nil, true
 		}

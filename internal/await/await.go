@@ -25,7 +25,7 @@ func Final(err error) error {
 // the last reason that check gave.
 func Until(ctx context.Context, check func(context.Context) error) error {
 	var last error
-	for pause := 10 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
+	for pause := 10 * time.Millisecond; ; pause = min(pause*5/4, 200*time.Millisecond) {
 		err := check(ctx)
 		var stop final
 		switch {

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -86,6 +88,16 @@ func lifecycleSpecs(p *platform) {
 		bound := p.expect(ctx, http.StatusCreated, i.bind(newID())).Credentials
 
 		pod := p.awaitJenkinsPod(ctx, "a ready pod", framework.PodReady)
+		p.Await(ctx, "the Service to lead to the pod", func(ctx context.Context) error {
+			var front corev1.Service
+			p.read(ctx, frontend().Name, &front)
+			// The proxy would drop the credentials, so they go to the pod directly below.
+			_, err := p.Typed.CoreV1().Services(p.Namespace).ProxyGet("http", front.Name, cmp.Or(front.Spec.Ports[0].Name, fmt.Sprint(front.Spec.Ports[0].Port)), "/", nil).DoRaw(ctx)
+			if err != nil {
+				return errors.New(err.Error()) // The proxy's error is the Service's, not a fault of the API server.
+			}
+			return nil
+		})
 		logIn := func(password string) int {
 			GinkgoHelper()
 			request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+jenkins+"/private", nil)

@@ -36,6 +36,7 @@ func survivalSpec(p *platform) {
 			p.ordered = []instance{s.Instance}
 			Expect(p.inventory(ctx)).To(Equal(s.Objects), "the instance's objects must be the same ones")
 			p.expect(ctx, http.StatusOK, s.Instance.provision(withHost()))
+			p.awaitJenkinsPod(ctx, "a ready pod", framework.PodReady)
 
 			By("repeating the baseline's bind")
 			Expect(p.expect(ctx, http.StatusOK, s.Instance.bind(s.Binding)).Credentials.fingerprints()).To(Equal(s.Credentials))

@@ -56,7 +56,7 @@ func restartSpecs(f *framework.Framework) {
 		})
 	})
 
-	It("leaves a custom source that a Subscription can still install from", framework.NeedsAddon(olm.Addon), func(ctx SpecContext) {
+	It("leaves a custom source that a Subscription can still install from", framework.Regression, framework.NeedsAddon(olm.Addon), func(ctx SpecContext) {
 		olm.RequireCatalogOperator(ctx, f)
 		source := sources[0].get(ctx, f)
 		// The survival spec's source has been through the same restarts, and through every step too.

@@ -9,8 +9,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/suites/internal/olm"
 )
@@ -61,6 +64,7 @@ type observation struct {
 	Template string
 	// Availability changes when the Deployment's pods come or go.
 	Availability string
+	Pods         []types.UID
 	History      []transition
 }
 
@@ -74,14 +78,30 @@ func observe(ctx context.Context, f *framework.Framework, installed installation
 	if *deployment.Spec.Replicas > 0 {
 		seen.Availability = deployment.ResourceVersion
 	}
+	var pods corev1.PodList
+	Expect(f.Client.List(ctx, &pods, client.InNamespace(deployment.Namespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels))).To(Succeed())
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp == nil {
+			seen.Pods = append(seen.Pods, pod.UID)
+		}
+	}
 	return seen
+}
+
+// unexplained is disturbance, where only a drain or a new kubelet excuses a pod's absence.
+func (now observation) unexplained(ctx context.Context, f *framework.Framework, before observation) error {
+	evicted := slices.ContainsFunc(before.Pods, func(pod types.UID) bool { return f.MayHaveEvicted(ctx, pod) })
+	if !evicted && f.Stage.Step.Kind != skew.StepKubelet {
+		now.Availability = before.Availability
+	}
+	return now.disturbance(before)
 }
 
 // expectUndisturbed gives OLM its turn, and then compares the operator with an earlier observation.
 func expectUndisturbed(ctx context.Context, f *framework.Framework, installed installation, api olm.API, before observation) {
 	GinkgoHelper()
 	giveOLMItsTurn(ctx, f, installed.CSV.Namespace)
-	Expect(observe(ctx, f, installed).disturbance(before)).To(Succeed(), "the operator %s was disturbed", installed.CSV)
+	Expect(observe(ctx, f, installed).unexplained(ctx, f, before)).To(Succeed(), "the operator %s was disturbed", installed.CSV)
 	Expect(installed.claims(ctx, f)).To(Equal(claimFor(api)), "the APIs of the OperatorGroup %s", installed.Group)
 }
 

@@ -53,10 +53,11 @@ func (s *standoff) setUp(ctx context.Context, f *framework.Framework, operator o
 // reported only at the stage that follows it.
 func (s *standoff) verify(ctx context.Context, f *framework.Framework) {
 	giveOLMItsTurn(ctx, f, s.Incumbent.CSV.Namespace)
+	giveOLMItsTurn(ctx, f, s.Rival.CSV.Namespace)
 	before, rivalBefore := s.Seen, s.RivalHistory
 	s.Seen, s.RivalHistory = observe(ctx, f, s.Incumbent), expectRefused(ctx, f, s.Rival)
 
-	Expect(s.Seen.disturbance(before)).To(Succeed(), "the operator %s was disturbed", s.Incumbent.CSV)
+	Expect(s.Seen.unexplained(ctx, f, before)).To(Succeed(), "the operator %s was disturbed", s.Incumbent.CSV)
 	Expect(s.Incumbent.claims(ctx, f)).To(Equal(claimFor(s.Operator.API)), "the APIs of the incumbent's OperatorGroup")
 	Expect(since(rivalBefore, s.RivalHistory)).To(BeEmpty(), "the refused operator %s changed its state", s.Rival.CSV)
 	s.Resource.expectKept(ctx, f)

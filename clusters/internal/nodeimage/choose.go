@@ -107,8 +107,6 @@ func (r Request) official(ctx context.Context) (Source, error) {
 	if r.Version.Exact() && r.Version.Tag() != tags[0] {
 		tags = slices.Insert(tags, 0, r.Version.Tag())
 	}
-	ctx, cancel := await.Limit(ctx, registryTimeout)
-	defer cancel()
 	var source Source
 	for _, tag := range tags {
 		if source, err = r.pullable(ctx, officialRepository+":"+tag); err == nil {

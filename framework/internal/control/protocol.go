@@ -79,6 +79,7 @@ type Status struct {
 	// Evicted lists every pod that a drain has removed so far.
 	Evicted  []types.UID
 	Restarts []Restart
+	Warnings []string
 	// Died says what has died, if anything has.
 	Died string
 }

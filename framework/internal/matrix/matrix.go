@@ -20,6 +20,9 @@ const (
 	kind  = "kind"
 )
 
+// oldestKindMinor is the oldest release that the kind provider starts.
+const oldestKindMinor = 24
+
 // Request asks for every combination of its lists. An empty list of providers
 // or topologies means all of them, and no label filter means every spec.
 type Request struct {
@@ -74,6 +77,9 @@ func Build(request Request) (Matrix, error) {
 				continue
 			}
 			for _, route := range t.routes(request.From, request.To, provider) {
+				if start, _ := route.Start(); provider != local && start.Oldest().Minor < oldestKindMinor {
+					continue
+				}
 				if _, err := skew.Plan(route); err != nil {
 					return Matrix{}, fmt.Errorf("topology %s from %s to %s: %w", t.name, route.From, route.To[0], err)
 				}

@@ -3,6 +3,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -116,6 +117,17 @@ func Default() Plan {
 // HasOwnThings reports whether the user brought anything to check.
 func (p Plan) HasOwnThings() bool {
 	return len(p.Checks)+len(p.Verify.WatchNamespaces) > 0 || slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() })
+}
+
+// RunsCommands reports whether the plan has a check or a set-up command.
+func (p Plan) RunsCommands() bool {
+	return len(p.Checks) > 0 || slices.ContainsFunc(p.Install, func(e Entry) bool { return e.Setup != "" })
+}
+
+// RunsOwnPrograms reports whether anything of the user's may call the API.
+func (p Plan) RunsOwnPrograms() bool {
+	return len(p.Install)+len(p.Checks) > 0 ||
+		slices.ContainsFunc(slices.Collect(maps.Values(p.Addons)), func(source string) bool { return source != "builtin" })
 }
 
 // WantsSuites reports whether Ginkgo suites take part.

@@ -103,13 +103,13 @@ func (p *addonProcess) launch() error {
 		return err
 	}
 	p.process, p.started = started, time.Now()
-	go p.watch(started)
+	go p.watch(started, p.started)
 	return nil
 }
 
-func (p *addonProcess) watch(watched *process.Process) {
+func (p *addonProcess) watch(watched *process.Process, started time.Time) {
 	<-watched.Done()
-	excused := p.serverWasAway()
+	excused := p.serverWasAway(started)
 	select {
 	case <-time.After(restartPause):
 	case <-p.life.Done():

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -76,10 +78,12 @@ func (s *supervisor) markServerAway(until time.Time) {
 	s.serverAwayUntil = until
 }
 
-func (s *supervisor) serverWasAway() bool {
+// serverWasAway reports whether an API server's restart can explain the exit of
+// a program that started at the given time.
+func (s *supervisor) serverWasAway(started time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return time.Since(s.serverAwayUntil) < awayGrace
+	return started.Before(s.serverAwayUntil) && time.Since(s.serverAwayUntil) < awayGrace
 }
 
 // awaitAtWork gives the controller manager and the scheduler, if they are among
@@ -122,7 +126,11 @@ func canaryFor(component skew.Component) (canary client.Object, handled func() b
 }
 
 func (s *supervisor) awaitCanary(ctx context.Context, canary client.Object, handled func() bool) error {
-	if err := s.client.Create(ctx, canary); err != nil {
+	if err := s.client.Create(ctx, canary); refusedByPolicy(err) {
+		warning := fmt.Sprintf("the cluster's admission rules refuse a canary %T, so steps wait only for health checks", canary)
+		s.update(func(status *control.Status) { status.Warnings = append(slices.Clip(status.Warnings), warning) })
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("creating a canary: %w", err)
 	}
 	err := await.Within(ctx, canaryLimit, func(ctx context.Context) error {
@@ -135,6 +143,10 @@ func (s *supervisor) awaitCanary(ctx context.Context, canary client.Object, hand
 		return err
 	}
 	return client.IgnoreNotFound(s.client.Delete(ctx, canary))
+}
+
+func refusedByPolicy(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "webhook") || strings.Contains(err.Error(), "ValidatingAdmissionPolicy"))
 }
 
 func (s *supervisor) logEnd(ctx context.Context, component skew.Component) string {

@@ -45,7 +45,7 @@ func (w *walker) clusterConfig(ctx context.Context) (supervisor.Config, error) {
 		Cluster: clusters.Config{
 			Name: w.run.ClusterName(), Dir: filepath.Join(w.run.Dir, "cluster"), LogDir: w.folder.logs(), CacheDir: w.cacheDir,
 			Topology: w.Plan.Route(false).Topology, Start: w.Stages[0].State, Tuning: w.Plan.Tuning,
-			Audit: len(w.Plan.Install)+len(w.Plan.Checks) > 0,
+			Audit: w.Plan.RunsOwnPrograms(),
 		},
 	}
 	programs := release.ControlPlanePrograms()

@@ -10,18 +10,12 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/framework/internal/exit"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/workloads"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 
-// runsCommands reports whether the user's commands will want a kubectl.
-func (p *Prepared) runsCommands() bool {
-	return len(p.Plan.Checks) > 0 || slices.ContainsFunc(p.Plan.Install, func(e plan.Entry) bool { return e.Setup != "" })
-}
-
 func (w *walker) fetchKubectl(ctx context.Context, versions []skew.Version) (err error) {
-	if w.runsCommands() {
+	if w.Plan.RunsCommands() {
 		w.kubectl, err = w.fetch(ctx, versions, release.Host(), "kubectl")
 	}
 	return err
@@ -42,9 +36,11 @@ func (w *walker) newSession() *workloads.Session {
 func (w *walker) setUp(ctx context.Context, position control.Position) error {
 	install := func() error { return w.install(ctx, position) }
 	addons := func() error { return w.startAddons(ctx, false) }
-	actions := []func() error{addons, install}
+	// Probes come before the user's things, whose admission rules might refuse them.
+	probes := func() error { return w.setUpProbes(ctx) }
+	actions := []func() error{addons, probes, install}
 	if w.Plan.Kind.NoCNI || w.Plan.Kind.NoKubeProxy {
-		actions = []func() error{install, addons}
+		actions = []func() error{install, addons, probes}
 	}
 	for _, action := range actions {
 		if err := action(); err != nil {
@@ -66,7 +62,7 @@ func (w *walker) install(ctx context.Context, position control.Position) error {
 			return notAFinding{exit.Usage(err)}
 		}
 	}
-	if err = w.session.Install(ctx, status); errors.Is(err, workloads.ErrNeedsKubelets) {
+	if err = w.session.Install(ctx, status); errors.Is(err, workloads.ErrUnusable) {
 		return notAFinding{exit.Usage(err)}
 	}
 	return err

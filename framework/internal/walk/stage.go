@@ -215,6 +215,9 @@ func (w *walker) confirmAlive(ctx context.Context, stage *report.Stage, err erro
 	}
 	if cause == nil {
 		w.noteRestarts(stage, status.Restarts)
+		for _, warning := range status.Warnings {
+			w.warn(stage.ID, warning)
+		}
 		return err
 	}
 	// What failed while the cluster or the run was going down says nothing about the upgrade.
@@ -242,11 +245,12 @@ func (w *walker) noteRestarts(stage *report.Stage, restarts []control.Restart) {
 	}
 }
 
-// scrub hides the user's Secrets in the logs that the walk's own results quote.
+// scrub hides the user's Secrets in the logs that results quote.
 func (w *walker) scrub(stage *report.Stage) {
 	for n, result := range stage.Results {
-		if result.Suite == report.SuiteWalk {
-			stage.Results[n].Message = w.session.Scrub(result.Message)
+		stage.Results[n].Message = w.session.Scrub(result.Message)
+		for k, evidence := range result.Evidence {
+			result.Evidence[k].Text = w.session.Scrub(evidence.Text)
 		}
 	}
 }

@@ -13,6 +13,18 @@ import (
 	"github.com/skewwalk/skewwalk/internal/await"
 )
 
+// setUpProbes does not stop the walk if they cannot be had: that makes its verdict an error.
+func (w *walker) setUpProbes(ctx context.Context) error {
+	if w.Plan.Probes.Off || len(w.Stages) < 2 {
+		return nil
+	}
+	status, err := control.GetStatus.Do(ctx, w.supervisor.Client, control.None{})
+	if err == nil {
+		w.probes, w.blind = probes.SetUp(ctx, w.Plan, status)
+	}
+	return err
+}
+
 // takeStep takes a step while the probes sample.
 func (w *walker) takeStep(ctx context.Context, stage *report.Stage, step skew.Step) error {
 	take := func() error {
@@ -25,13 +37,7 @@ func (w *walker) takeStep(ctx context.Context, stage *report.Stage, step skew.St
 		_, err := control.TakeStep.Do(ctx, w.supervisor.Client, step)
 		return err
 	}
-	if w.probes == nil && !w.Plan.Probes.Off {
-		var err error
-		if w.probes, err = probes.SetUp(ctx, w.Plan, w.status); err != nil {
-			w.blind, w.Plan.Probes.Off = err, true
-		}
-	}
-	if w.Plan.Probes.Off {
+	if w.probes == nil {
 		return take()
 	}
 	findings, err := w.probes.Through(ctx, step, take)

@@ -30,6 +30,9 @@ func (w *walker) finish(ctx context.Context, cause error) (Outcome, error) {
 	w.warnOfIdleWaivers()
 	outcome := Outcome{Report: w.report, Dir: w.folder.shown, Cause: cause}
 	outcome.ExitCode = judge(w.report, ctx.Err() != nil, cause, w.Plan.FailOnSkip)
+	if w.session != nil {
+		w.report.Error = w.session.Scrub(w.report.Error)
+	}
 	return outcome, w.save()
 }
 

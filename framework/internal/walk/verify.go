@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -113,6 +114,9 @@ func (v *verifier) openRecord() (err error) {
 		v.limit("Nothing was sampled during the upgrade, and deprecated calls at run time were not looked for")
 		err = v.savePlan()
 	} else if v.report, err = report.Read(v.folder.dir); err == nil {
+		if !v.report.Finished {
+			v.record.Errors = append(v.record.Errors, "an earlier phase was cut off")
+		}
 		v.report.Finished, v.report.Verdict = false, report.Error
 	}
 	if err == nil {
@@ -133,7 +137,7 @@ func (v *verifier) configure(ctx context.Context) (supervisor.Config, error) {
 		config.AgentImages = map[string]string{addon.OldRelease: image, addon.NewRelease: image}
 	}
 	// A vendor's patch may not be a release, so any kubectl of the minor will do.
-	if v.runsCommands() {
+	if v.Plan.RunsCommands() {
 		near, err := v.store.Resolve(ctx, v.target.version.Series(), release.Host())
 		if err == nil {
 			err = v.fetchKubectl(ctx, []skew.Version{near})
@@ -165,7 +169,8 @@ func (v *verifier) work(ctx context.Context) (err error) {
 	position := v.position()
 	v.report.Planned, v.session = append(v.report.Planned, position.StageID), v.newSession()
 	if v.phase.Name != PhaseBefore {
-		if err := v.session.Restore(v.folder.state()); err != nil {
+		// Without that file, the first phase was cut off before it created anything.
+		if err := v.session.Restore(v.folder.state()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		err = v.resume(ctx, position)

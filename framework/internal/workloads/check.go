@@ -103,9 +103,6 @@ func (s *Session) checkObjects(ctx context.Context) ([]report.Result, error) {
 			if out.status == "" {
 				continue
 			}
-			for k := range out.evidence {
-				out.evidence[k].Text = s.secrets.scrub(out.evidence[k].Text)
-			}
 			results = append(results, report.Result{
 				Suite: suiteWorkloads, Name: o.Title + " " + aspectNames[a], Status: out.status,
 				Message: s.secrets.scrubAbout(o, out.message), Seconds: out.seconds, Evidence: out.evidence,
@@ -159,6 +156,7 @@ func judgeAbsence(o *object, err error, e excuses) (outcome, outcome) {
 		return skipped("it was removed after its time to live"), skipped("it was removed after its time to live")
 	case gone && o.is("", "Pod") && o.Last != nil && e.forLoss(podSighting{UID: o.Last.UID, Node: lastNode(o.Last)}):
 		const reason = "a drain removed it, and nothing recreates a pod without a controller"
+		o.Withheld = reason // The drain will not be known at the next look.
 		return skipped(reason), skipped(reason)
 	case gone:
 		return failed("%s no longer exists.", o.identity), skipped("it no longer exists")
@@ -179,7 +177,8 @@ func (s *Session) judgeChange(ctx context.Context, o *object, now *sighting, e e
 	if before == nil {
 		return passed
 	}
-	if o.Watched && before.UID == now.UID && before.Generation != now.Generation {
+	edited := before.Generation != now.Generation || (now.Generation == 0 && before.Fields.diff(now.Fields, true) != "")
+	if o.Watched && before.UID == now.UID && edited {
 		return skipped("someone has changed it since the last phase, which could explain anything")
 	}
 	d := compare(before, now, e)

@@ -83,12 +83,14 @@ func (s *Session) reportDeprecations(ctx context.Context) ([]report.Result, erro
 			found = append(found, warning)
 		}
 	}
-	if !s.Plan.Strict || len(s.Plan.Install)+len(s.Plan.Checks) == 0 {
+	if !s.Plan.Strict {
 		return nil, nil
 	}
 	result := report.Result{Suite: suiteWorkloads, Name: "nothing deprecated is used", Status: report.Passed, Message: strings.Join(found, "\n")}
 	if len(found) > 0 {
 		result.Status = report.Failed
+	} else if !s.Plan.RunsOwnPrograms() {
+		result.Status, result.Message = report.Skipped, "this run has no object, command or add-on of yours"
 	} else if s.server.version.Minor < 19 {
 		result.Status, result.Message = report.Skipped, "API servers report deprecations from 1.19 on"
 	}
@@ -96,7 +98,7 @@ func (s *Session) reportDeprecations(ctx context.Context) ([]report.Result, erro
 }
 
 func (s *Session) deprecatedCalls(ctx context.Context) ([]string, error) {
-	if len(s.Plan.Install)+len(s.Plan.Checks) == 0 {
+	if !s.Plan.RunsOwnPrograms() {
 		return nil, nil
 	}
 	copied := filepath.Join(s.TempDir, "audit.log")

@@ -121,10 +121,15 @@ func (s *Session) release(ctx context.Context, e entry, chart plan.Chart, upgrad
 	args := append([]string{"upgrade", "--reset-values"}, withValues(chart)...)
 	if !upgrade {
 		if _, err := s.helm(ctx, e, "status", chart.Release); err == nil {
-			return fmt.Errorf("the release %s exists already", chart.Release)
+			return fmt.Errorf("%w: the release %s exists already", ErrUnusable, chart.Release)
+		} else if !noSuchRelease(err) {
+			return err
 		}
 		// Recorded first, since a failed install leaves a release behind too.
 		s.Releases, args = append(s.Releases, e.Name), append([]string{"install"}, withValues(chart)...)
+	}
+	if err := s.checkpoint(); err != nil {
+		return err
 	}
 	if s.status.RealNodes {
 		args = append(args, "--wait", "--timeout="+s.ReadyTimeout.String())
@@ -134,13 +139,14 @@ func (s *Session) release(ctx context.Context, e entry, chart plan.Chart, upgrad
 	}
 	_, err := s.helm(ctx, e, args...)
 	if err != nil && !s.status.RealNodes && strings.Contains(err.Error(), "failed calling webhook") {
-		return errors.Join(ErrNeedsKubelets, err)
+		return fmt.Errorf("%w: the chart calls its own webhook while it installs, which needs real pods; use --provider kind: %w", ErrUnusable, err)
 	}
 	return err
 }
 
-// ErrNeedsKubelets marks an install that failed only because nodes are simulated.
-var ErrNeedsKubelets = errors.New("the chart calls its own webhook while it installs, which needs real pods: use --provider kind")
+func noSuchRelease(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "release: not found")
+}
 
 func (s *Session) chartCRDs(ctx context.Context, e entry, chart plan.Chart) ([]manifest.Object, error) {
 	out, err := s.helm(ctx, e, append([]string{"show", "crds"}, locate(chart)...)...)

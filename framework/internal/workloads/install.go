@@ -21,6 +21,9 @@ import (
 	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
+// ErrUnusable marks an input that cannot be used on this cluster, whatever its version.
+var ErrUnusable = errors.New("unusable input")
+
 // Install installs the entries in order, each ready before the next. An object
 // that the server refuses is not an error here: its own results say so.
 func (s *Session) Install(ctx context.Context, status control.Status) error {
@@ -33,6 +36,7 @@ func (s *Session) Install(ctx context.Context, status control.Status) error {
 			return err
 		}
 		if err := s.put(ctx, e, e.first, false); err != nil {
+			s.learnLiveSecrets(ctx)
 			return s.secrets.scrubError(fmt.Errorf("%s: %w", e.Name, err))
 		}
 		if later := s.inputs.entries[n+1:]; len(later) > 0 {
@@ -109,6 +113,9 @@ func (s *Session) track(e entry, read []manifest.Object, install func(o *object,
 		if err := install(o, cmp.Or(previous, o.manifest)); err != nil {
 			return nil, err
 		}
+		if err := s.checkpoint(); err != nil {
+			return nil, err
+		}
 	}
 	dropped := s.where(func(o *object) bool { return earlier[o.identity] == o })
 	s.Objects = s.where(func(o *object) bool { return earlier[o.identity] != o })
@@ -141,19 +148,26 @@ func (s *Session) putObject(ctx context.Context, o *object, previous *unstructur
 	if o.Withheld != "" {
 		return nil
 	}
-	live, err := s.server.create(ctx, o, o.manifest, forReal)
+	var live *unstructured.Unstructured
+	var err error
+	if o.Created == "" {
+		live, err = s.server.create(ctx, o, o.manifest, forReal)
+	} else { // A second create would collide with the object's own port or quota.
+		live, err = s.server.apply(ctx, o, previous, forReal)
+	}
 	switch {
 	case err == nil:
 		o.Created = live.GetUID()
 	case apierrors.IsAlreadyExists(err) && s.status.Managed:
 		live, err = s.server.apply(ctx, o, previous, forReal)
-	case apierrors.IsAlreadyExists(err) && o.is("", "Namespace"):
-		o.Watched, o.manifest = true, nil
-		return nil
 	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("%s exists already, and verify changes nothing that it did not create: watch it with --watch-namespace", o.identity)
+		if o.Watched, o.manifest = true, nil; o.is("", "Namespace") {
+			return nil
+		}
+		return fmt.Errorf("%w: %s exists already, and verify changes nothing that it did not create: watch it with --watch-namespace", ErrUnusable, o.identity)
 	}
 	if ctx.Err() != nil {
+		o.Refused = "its install was interrupted"
 		return context.Cause(ctx)
 	}
 	if err == nil {
@@ -214,8 +228,9 @@ func (s *Session) Uninstall(ctx context.Context) error {
 	var errs []error
 	for _, e := range slices.Backward(s.inputs.entries) {
 		if slices.Contains(s.Releases, e.Name) {
-			_, err := s.helm(ctx, e, "uninstall", e.Helm.Release)
-			errs = append(errs, err)
+			if _, err := s.helm(ctx, e, "uninstall", e.Helm.Release); !noSuchRelease(err) {
+				errs = append(errs, err)
+			}
 		}
 		for _, o := range slices.Backward(s.where(func(o *object) bool { return o.Entry == e.Name })) {
 			errs = append(errs, s.remove(ctx, o))

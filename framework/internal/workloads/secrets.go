@@ -23,7 +23,8 @@ const (
 	hidden = "(hidden)"
 	// Hiding every "1" or "true" in all text would ruin it, so a shorter value is
 	// hidden only in what is said of its own Secret.
-	minSecretBytes = 5
+	minSecretBytes     = 5
+	minSecretLineBytes = 16
 )
 
 // secrets knows the values that must not reach a report or a log.
@@ -65,6 +66,12 @@ func (s *secrets) add(values ...string) {
 		if trimmed := strings.TrimSpace(value); len(trimmed) >= minSecretBytes && !s.values[trimmed] {
 			for _, form := range []string{trimmed, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))} {
 				s.values[form] = true
+			}
+			// Messages indent and cut what they quote, so a key may show line by line.
+			for line := range strings.Lines(trimmed) {
+				if line = strings.TrimSpace(line); len(line) >= minSecretLineBytes {
+					s.values[line] = true
+				}
 			}
 			s.replacer = nil
 		}
@@ -113,14 +120,15 @@ func (s *secrets) scrubError(err error) error {
 }
 
 // learnLiveSecrets adds the Secrets that hooks, operators and commands have made.
-// On someone else's cluster it reads only the namespaces of the user's objects.
+// On someone else's cluster it reads only the namespaces of the user's objects,
+// unless a command could print any.
 func (s *Session) learnLiveSecrets(ctx context.Context) {
 	namespaces := map[string]bool{}
-	if s.status.Managed && len(s.Plan.Install)+len(s.Plan.Checks) > 0 {
+	if s.Plan.RunsCommands() || (s.status.Managed && s.Plan.RunsOwnPrograms()) {
 		namespaces[""] = true
 	}
 	for _, o := range s.Objects {
-		if !s.status.Managed && o.Namespace != "" {
+		if !namespaces[""] && o.Namespace != "" {
 			namespaces[o.Namespace] = true
 		}
 	}

@@ -123,6 +123,15 @@ func (s *Session) Save(stateDir string) error {
 	return os.Rename(path+".new", path)
 }
 
+// checkpoint records what has been created on someone else's cluster so far, so
+// that it can be removed even if this process is killed.
+func (s *Session) checkpoint() error {
+	if s.status.Managed {
+		return nil
+	}
+	return s.Save(s.status.StateDir)
+}
+
 // Restore reads what Save stored.
 func (s *Session) Restore(stateDir string) error {
 	data, err := os.ReadFile(filepath.Join(stateDir, stateFile))
@@ -143,6 +152,7 @@ func (s *Session) Resume(ctx context.Context, status control.Status) error {
 	if err := s.enter(status); err != nil {
 		return err
 	}
+	entitle(s.Objects)
 	for _, e := range s.inputs.entries {
 		objects := e.first.objects
 		if e.Helm != nil {
@@ -157,7 +167,7 @@ func (s *Session) Resume(ctx context.Context, status control.Status) error {
 				if id.Namespace = s.namespaceOf(e, id); o.Namespace == "" {
 					id.Namespace = ""
 				}
-				if o.Entry == e.Name && o.identity == id {
+				if o.Entry == e.Name && o.identity == id && !o.Watched {
 					o.adopt(read.Unstructured, e.Helm != nil)
 				}
 			}

@@ -56,6 +56,10 @@ func (s *Session) survey(ctx context.Context) (survey, error) {
 		return survey{}, fmt.Errorf("listing the nodes: %w", err)
 	}
 	found := survey{map[types.UID][]*corev1.Pod{}, nodes.Items}
+	// A cluster-scoped custom resource can own pods anywhere.
+	if slices.ContainsFunc(s.Objects, func(o *object) bool { return o.custom() && o.Namespace == "" }) {
+		return found, s.surveyNamespace(ctx, metav1.NamespaceAll, found)
+	}
 	surveyed := map[string]bool{"": true}
 	for _, o := range s.Objects {
 		if !surveyed[o.Namespace] && (o.templatePath() != nil || o.custom()) {

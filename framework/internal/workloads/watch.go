@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -27,7 +26,7 @@ func (s *Session) watchNamespaces(ctx context.Context) error {
 	defer func() { entitle(s.Objects) }()
 	for _, namespace := range s.Plan.Verify.WatchNamespaces {
 		if err := s.server.Get(ctx, client.ObjectKey{Name: namespace}, &corev1.Namespace{}); err != nil {
-			return fmt.Errorf("--watch-namespace: %w", err)
+			return fmt.Errorf("%w: --watch-namespace: %w", ErrUnusable, err)
 		}
 		found := 0
 		for _, kind := range watchedKinds {
@@ -47,7 +46,7 @@ func (s *Session) watchNamespaces(ctx context.Context) error {
 			}
 		}
 		if found == 0 {
-			return errors.New("--watch-namespace: " + namespace + " holds no workload, Service or claim to watch")
+			return fmt.Errorf("%w: the namespace %s holds no workload, Service or claim to watch", ErrUnusable, namespace)
 		}
 	}
 	return nil
