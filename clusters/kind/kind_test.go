@@ -13,7 +13,7 @@ import (
 func TestValidateSaysWhatIsWrong(t *testing.T) {
 	for want, options := range map[string]Options{
 		"use auto, official, build": {NodeImage: "biuld"},
-		"netwroking":                {Patches: []string{"netwroking: {podSubnet: 10.1.0.0/16}"}},
+		"netwerk":                   {Patches: []string{"netwerk: {podSubnet: 10.1.0.0/16}"}},
 		"kind patch 2":              {Patches: []string{"{}", "a: ["}},
 		"must be a mapping":         {Patches: []string{"- op: add"}},
 		"only ipv4":                 {Patches: []string{"networking: {ipFamily: ipv6}"}},

@@ -84,10 +84,16 @@ func (d daemon) selector() []client.ListOption {
 	return []client.ListOption{client.InNamespace(d.f.Namespace), client.MatchingLabels{nameLabel: d.name}}
 }
 
-func (d daemon) pods(ctx context.Context) ([]corev1.Pod, error) {
+func (d daemon) pods(ctx context.Context, options ...client.ListOption) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := d.f.Client.List(ctx, &list, d.selector()...)
+	err := d.f.Client.List(ctx, &list, append(options, d.selector()...)...)
 	return list.Items, err
+}
+
+// recentPods may lag, but spares the 100 ms that a current list can wait for
+// etcd. It serves to wait for pods, never to show that nothing has happened.
+func (d daemon) recentPods(ctx context.Context) ([]corev1.Pod, error) {
+	return d.pods(ctx, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 }
 
 // awaitPods waits for exactly one ready pod of the release on each of the nodes
@@ -103,7 +109,10 @@ func (d daemon) awaitPods(ctx context.Context, release string, nodes []string) [
 }
 
 func (d daemon) settled(ctx context.Context, release string, nodes []string) ([]corev1.Pod, error) {
-	pods, err := d.pods(ctx)
+	pods, err := d.recentPods(ctx)
+	if len(nodes) == 0 {
+		pods, err = d.pods(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

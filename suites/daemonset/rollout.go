@@ -116,7 +116,7 @@ func (d daemon) rollOutHeld(ctx context.Context, nodes []string) {
 func (d daemon) awaitHeld(ctx context.Context, release string) {
 	GinkgoHelper()
 	d.f.Await(ctx, "the rollout to reach its first node", func(ctx context.Context) error {
-		pods, err := d.pods(ctx)
+		pods, err := d.recentPods(ctx)
 		if err != nil || slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Labels[releaseLabel] == release && p.Spec.NodeName != "" }) {
 			return err
 		}

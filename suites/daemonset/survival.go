@@ -34,7 +34,10 @@ func survivalSpecs(f *framework.Framework) {
 		Verify: func(ctx context.Context, state *keptPods) {
 			d.awaitTurn(ctx)
 			nodes, before := eligibleNodes(ctx, f), state.Pods
-			state.Pods = identities(d.awaitPods(ctx, "v1", nodes))
+			d.awaitPods(ctx, "v1", nodes)
+			pods, err := d.pods(ctx)
+			Expect(err).NotTo(HaveOccurred())
+			state.Pods = identities(pods)
 			if f.Stage.Step.Kind == skew.StepExternal { // Someone else's upgrade may replace whole nodes.
 				before = slices.DeleteFunc(before, func(pod string) bool {
 					node, _, _ := strings.Cut(pod, ":")

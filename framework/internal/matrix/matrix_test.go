@@ -40,7 +40,7 @@ func TestEveryEntryIsALegalPlanWithANameOfItsOwn(t *testing.T) {
 	filtered.Providers = []string{"kind", "kind"}
 	filtered.LabelFilters = []string{"a && b", "a || b", "a || b", "", `/"é":*/`}
 	safe := regexp.MustCompile(`^[a-z0-9.-]+$`)
-	for jobs, r := range map[int]Request{162: request("1.17", "1.37"), 8: request("1.34.0", "1.34.3"), 64: filtered} {
+	for jobs, r := range map[int]Request{125: request("1.17", "1.37"), 8: request("1.34.0", "1.34.3"), 64: filtered} {
 		m, err := Build(r)
 		if err != nil || len(m.Include) != jobs {
 			t.Errorf("%+v: %d jobs, %v; want %d", r, len(m.Include), err, jobs)
@@ -56,7 +56,7 @@ func TestEveryEntryIsALegalPlanWithANameOfItsOwn(t *testing.T) {
 }
 
 func TestLaggingNodesAreAsOldAsThePolicyAllows(t *testing.T) {
-	for to, want := range map[int]int{19: 17, 27: 25, 28: 25, 34: 31} {
+	for to, want := range map[int]int{26: 24, 27: 25, 28: 25, 34: 31} {
 		m, err := Build(Request{From: series(to - 1), To: series(to), Topologies: []string{"lagging-nodes"}})
 		if err != nil {
 			t.Fatal(err)
@@ -70,7 +70,7 @@ func TestLaggingNodesAreAsOldAsThePolicyAllows(t *testing.T) {
 func TestBuildRefuses(t *testing.T) {
 	from, to := series(17), series(37)
 	for want, r := range map[string]Request{
-		"324 jobs and GitHub takes 256": {From: from, To: to, LabelFilters: []string{"a", "b"}},
+		"375 jobs and GitHub takes 256": {From: from, To: to, LabelFilters: []string{"a", "b", "c"}},
 		"use local, kind":               {From: from, To: to, Providers: []string{"auto"}},
 		"use single, ha":                {From: from, To: to, Topologies: []string{"big"}},
 		"is empty":                      {From: from, To: to, Providers: []string{"local"}, Topologies: []string{"kubeadm"}},

@@ -73,11 +73,8 @@ func (e Entry) Next() Source {
 	next := e.Upgrade.Source
 	if next.Helm != nil && e.Helm != nil {
 		chart := *next.Helm
-		if chart.Chart == "" {
-			chart.Chart, chart.Repository = e.Helm.Chart, cmp.Or(chart.Repository, e.Helm.Repository)
-			chart.Version = cmp.Or(chart.Version, e.Helm.Version)
-		} else if chart.Chart == e.Helm.Chart {
-			chart.Repository = cmp.Or(chart.Repository, e.Helm.Repository)
+		if chart.Chart = cmp.Or(chart.Chart, e.Helm.Chart); chart.Chart == e.Helm.Chart {
+			chart.Repository, chart.Version = cmp.Or(chart.Repository, e.Helm.Repository), cmp.Or(chart.Version, e.Helm.Version)
 		}
 		if chart.Release = e.Helm.Release; chart.Values == nil {
 			chart.Values = e.Helm.Values

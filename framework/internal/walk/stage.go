@@ -197,6 +197,8 @@ func (w *walker) runSuites(ctx context.Context, stage *report.Stage, position co
 func (w *walker) shards() int {
 	if !w.status.RealNodes && w.specs[0].Suite != w.specs[len(w.specs)-1].Suite {
 		return 1
+	} else if !w.status.RealNodes {
+		return 5
 	}
 	return 3
 }
