@@ -167,3 +167,16 @@ func TestAStoppedNodeAndCleanOnKind(t *testing.T) {
 		t.Errorf("clean has left the container %s", first)
 	}
 }
+
+func TestAnAddonFromAManifestAndThenAsExistingOnKind(t *testing.T) {
+	onKind(t)
+	const spec = "OLM installs an operator for its own namespace"
+	k := keep(t, "--provider", "kind", "--from", "1.34.3", "--addon", "olm=manifest:testdata/olm-release.yaml", "--focus", "OLM .* when it is killed")
+	out := t.TempDir()
+	for _, phase := range []string{"before", "after"} {
+		run := command(t, "verify", "--kubeconfig", k.kubeconfig, "--phase", phase, "--out", out, "--addon", "olm=existing",
+			"--agent-image", "skewwalk.local/agent:v1", "--focus", spec+"|held half-way|node selector").run()
+		// The spec that labels nodes is disruptive, and so left out.
+		run.passes().only("passed", "A DaemonSet finishes a rollout that was held half-way through a step", spec)
+	}
+}
