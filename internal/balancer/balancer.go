@@ -46,7 +46,12 @@ func forward(ctx context.Context, near net.Conn, dial Dial) {
 // Health says whether the server at an address is ready for requests.
 type Health func(ctx context.Context, address string) error
 
-const healthTimeout = 2 * time.Second
+const (
+	healthTimeout = 2 * time.Second
+	// promptTimeout bounds the first round of asking, because a starting server
+	// holds connections for seconds while the others could answer.
+	promptTimeout = 200 * time.Millisecond
+)
 
 // RoundRobin dials the addresses in turn, passing over any that is not ready.
 // It asks at each new connection rather than on a timer, so it never sends one
@@ -61,8 +66,13 @@ func RoundRobin(addresses []string, ready Health) Dial {
 		next = (next + 1) % len(addresses)
 		mu.Unlock()
 
+		prompt := func(ctx context.Context, address string) error {
+			ctx, cancel := context.WithTimeout(ctx, promptTimeout)
+			defer cancel()
+			return ready(ctx, address)
+		}
 		var failures error
-		for _, health := range []Health{ready, func(context.Context, string) error { return nil }} {
+		for _, health := range []Health{prompt, ready, func(context.Context, string) error { return nil }} {
 			for n := range addresses {
 				conn, err := dialIf(ctx, addresses[(first+n)%len(addresses)], health)
 				if err == nil {
