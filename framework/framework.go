@@ -108,6 +108,7 @@ func (f *Framework) connect(ctx context.Context) (err error) {
 		if f.clients, err = kube.Connect(kubeconfig); err != nil {
 			return err
 		}
+		f.clients.LoneServer = f.status.Managed && len(f.status.APIServers) == 1
 	}
 	f.Client, f.Typed, f.Config = f.clients.WithWatch, f.clients.Typed, f.clients.Config
 	return nil
@@ -160,10 +161,11 @@ func (f *Framework) EnsureCRD(ctx context.Context, crd *apiextensionsv1.CustomRe
 	if apierrors.IsNotFound(err) {
 		crd = crd.DeepCopy()
 		kube.SetLabel(crd, kube.RunLabel, f.status.RunID)
-		err = f.clients.Ensure(ctx, crd)
+		err = f.clients.InstallCRDs(ctx, crd)
+	} else if err == nil {
+		err = f.clients.AwaitCRD(ctx, crd.Name)
 	}
 	must(err)
-	must(f.clients.AwaitCRD(ctx, crd.Name))
 }
 
 func (f *Framework) clearAfterSpec(namespace *corev1.Namespace) {

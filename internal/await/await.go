@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+const longestPause = 200 * time.Millisecond
+
 type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
@@ -21,11 +23,13 @@ func Final(err error) error {
 }
 
 // Until calls check at once, and again with a pause that grows from 10 to
-// 200 ms, until it returns nil or a Final error. When ctx ends, the error holds
-// the last reason that check gave.
+// 200 ms, until it returns nil or a Final error. A slow check lengthens the
+// pause, since asking a busy server only delays it. When ctx ends, the error
+// holds the last reason that check gave.
 func Until(ctx context.Context, check func(context.Context) error) error {
 	var last error
-	for pause := 10 * time.Millisecond; ; pause = min(pause*5/4, 200*time.Millisecond) {
+	for pause := 10 * time.Millisecond; ; pause = min(pause*5/4, longestPause) {
+		began := time.Now()
 		err := check(ctx)
 		var stop final
 		switch {
@@ -43,7 +47,7 @@ func Until(ctx context.Context, check func(context.Context) error) error {
 				return last
 			}
 			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
-		case <-time.After(pause):
+		case <-time.After(min(pause+time.Since(began), longestPause)):
 		}
 	}
 }

@@ -68,6 +68,8 @@ type Clients struct {
 	Typed kubernetes.Interface
 	// Config waits for a server that is not ready; Plain does not.
 	Config, Plain *rest.Config
+	// LoneServer says that the endpoint is the one API server of a cluster that skewwalk started.
+	LoneServer bool
 }
 
 // Connect returns patient clients for a kubeconfig. It sends no request.

@@ -10,7 +10,6 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,41 +56,6 @@ func (c *Clients) Ensure(ctx context.Context, objects ...client.Object) error {
 // object becomes the server's answer.
 func (c *Clients) ApplyObject(ctx context.Context, object *unstructured.Unstructured, options ...client.ApplyOption) error {
 	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), append(options, client.FieldOwner(UserAgent), client.ForceOwnership)...)
-}
-
-// InstallCRDs creates the definitions that are absent and waits until all are served.
-func (c *Clients) InstallCRDs(ctx context.Context, crds ...*apiextensionsv1.CustomResourceDefinition) error {
-	for _, crd := range crds {
-		if err := c.Ensure(ctx, crd.DeepCopy()); err != nil {
-			return err
-		}
-	}
-	for _, crd := range crds {
-		if err := c.AwaitCRD(ctx, crd.Name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// AwaitCRD waits until a definition is established and in discovery.
-func (c *Clients) AwaitCRD(ctx context.Context, name string) error {
-	return await.Within(ctx, setupLimit, func(ctx context.Context) error {
-		var crd apiextensionsv1.CustomResourceDefinition
-		if err := c.Get(ctx, client.ObjectKey{Name: name}, &crd); err != nil {
-			return err
-		}
-		for _, version := range crd.Spec.Versions {
-			if !version.Served {
-				continue
-			}
-			served, err := c.Typed.Discovery().ServerResourcesForGroupVersion(crd.Spec.Group + "/" + version.Name)
-			if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == crd.Spec.Names.Plural }) {
-				return fmt.Errorf("CustomResourceDefinition %s is not served yet: %v", name, crd.Status.Conditions)
-			}
-		}
-		return nil
-	})
 }
 
 // Token returns a bearer token of a ServiceAccount.

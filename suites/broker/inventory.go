@@ -54,13 +54,17 @@ func (p *platform) takeInventory(ctx context.Context) (inventory, error) {
 			found[ownerKind.Kind+"/"+owner.Name] = owner.UID
 		}
 	}
-	for _, kind := range append([]schema.GroupVersionKind{instanceKind}, providedKinds...) {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := p.Client.List(ctx, &list, client.InNamespace(p.Namespace)); err != nil {
-			return nil, err
-		}
-		for _, object := range list.Items {
+	kinds := append([]schema.GroupVersionKind{instanceKind}, providedKinds...)
+	lists := make([]metav1.PartialObjectMetadataList, len(kinds))
+	// Each current list can wait 100 ms for etcd.
+	if err := atOnce(len(kinds), func(n int) error {
+		lists[n].SetGroupVersionKind(kinds[n].GroupVersion().WithKind(kinds[n].Kind + "List"))
+		return p.Client.List(ctx, &lists[n], client.InNamespace(p.Namespace))
+	}); err != nil {
+		return nil, err
+	}
+	for n, kind := range kinds {
+		for _, object := range lists[n].Items {
 			// Clusters put ConfigMaps and Secrets of their own into every namespace.
 			ordered := slices.ContainsFunc(p.ordered, func(i instance) bool { return i.ID == object.Name })
 			if ordered || kind == instanceKind || object.Name == jenkins || object.Labels[templatev1.TemplateInstanceOwner] != "" {

@@ -21,45 +21,20 @@ import (
 func restartSpecs(f *framework.Framework) {
 	var sources customSources
 
-	BeforeAll(func(ctx SpecContext) {
-		sources = createCustomSources(ctx, borrowHub(ctx, f), nil)
-		sources.followRegistries(ctx, f)
-	})
-
-	keepsSourcesAfter := func(ctx context.Context, disrupt func(running framework.Addon)) {
-		GinkgoHelper()
-		old := f.Addon(ctx, addon)
-		disrupt(old)
-		f.Await(ctx, "a new instance of the marketplace operator", func(ctx context.Context) error {
-			if f.Addon(ctx, addon).Instance == old.Instance {
-				return errors.New("the old one is still running")
-			}
-			return nil
-		})
-		sources.expectKept(ctx, f)
-	}
+	BeforeAll(func(ctx SpecContext) { sources = borrowSources(ctx, f) })
 
 	It("keeps custom sources when it is killed", framework.Regression, func(ctx SpecContext) {
-		keepsSourcesAfter(ctx, func(framework.Addon) { f.KillAddon(ctx, addon) })
+		sources.expectKeptAfter(ctx, f, func() { f.KillAddon(ctx, addon) })
 	})
 
 	It("keeps custom sources when it is stopped gracefully", framework.Regression, func(ctx SpecContext) {
-		keepsSourcesAfter(ctx, func(framework.Addon) { f.RestartAddon(ctx, addon) })
-	})
-
-	It("keeps custom sources when its node is drained", framework.Regression, framework.Slow, framework.Needs(framework.Restarts), func(ctx SpecContext) {
-		keepsSourcesAfter(ctx, func(running framework.Addon) {
-			if running.Node == "" {
-				Skip("needs the marketplace operator to run in a pod, and here it is a process on the host")
-			}
-			f.Drain(ctx, running.Node)
-		})
+		sources.expectKeptAfter(ctx, f, func() { f.RestartAddon(ctx, addon) })
 	})
 
 	It("leaves a custom source that a Subscription can still install from", framework.Regression, framework.NeedsAddon(olm.Addon), func(ctx SpecContext) {
 		olm.RequireCatalogOperator(ctx, f)
 		source := sources[0].get(ctx, f)
-		// The survival spec's source has been through the same restarts, and through every step too.
+		// The survival spec's source has been through the same restarts, and through every step and drain too.
 		var lasting v1alpha1.CatalogSourceList
 		Expect(f.Client.List(ctx, &lasting, client.InNamespace(source.Namespace), client.HasLabels{lastingLabel})).To(Succeed())
 		if len(lasting.Items) > 0 {
@@ -67,6 +42,38 @@ func restartSpecs(f *framework.Framework) {
 		}
 		expectInstallsFrom(ctx, f, source)
 	})
+}
+
+// drainSpec stands apart because it alone disturbs the other suites.
+func drainSpec(f *framework.Framework) {
+	It("keeps custom sources when its node is drained", framework.Regression, framework.Slow, framework.Needs(framework.Restarts), func(ctx SpecContext) {
+		node := f.Addon(ctx, addon).Node
+		if node == "" {
+			Skip("needs the marketplace operator to run in a pod, and here it is a process on the host")
+		}
+		sources := borrowSources(ctx, f)
+		sources.expectKeptAfter(ctx, f, func() { f.Drain(ctx, node) })
+	})
+}
+
+func borrowSources(ctx context.Context, f *framework.Framework) customSources {
+	GinkgoHelper()
+	sources := createCustomSources(ctx, borrowHub(ctx, f), nil)
+	sources.followRegistries(ctx, f)
+	return sources
+}
+
+func (sources *customSources) expectKeptAfter(ctx context.Context, f *framework.Framework, disrupt func()) {
+	GinkgoHelper()
+	old := f.Addon(ctx, addon)
+	disrupt()
+	f.Await(ctx, "a new instance of the marketplace operator", func(ctx context.Context) error {
+		if f.Addon(ctx, addon).Instance == old.Instance {
+			return errors.New("the old one is still running")
+		}
+		return nil
+	})
+	sources.expectKept(ctx, f)
 }
 
 func expectInstallsFrom(ctx context.Context, f *framework.Framework, source *v1alpha1.CatalogSource) {

@@ -20,7 +20,8 @@ var Suite = framework.Suite{Name: "marketplace", Specs: func() {
 		Describe("", Ordered, ContinueOnFailure, func() {
 			survivalSpec(f)
 			defaultSpecs(f)
+			Describe("with its defaults disabled", func() { restartSpecs(f) })
 		})
-		Describe("with its defaults disabled", Ordered, ContinueOnFailure, Serial, func() { restartSpecs(f) })
+		Describe("with its defaults disabled", Serial, func() { drainSpec(f) })
 	})
 }}

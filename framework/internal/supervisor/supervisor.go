@@ -57,6 +57,7 @@ func (s *supervisor) connect(ctx context.Context) (err error) {
 	if s.client, err = kube.Connect(s.cluster.Kubeconfig()); err != nil || !s.status.Managed {
 		return err
 	}
+	s.client.LoneServer = len(s.cluster.APIServers()) == 1
 	if err := s.client.CreateNamespace(ctx, s.namespace(control.SystemNamespace)); err != nil {
 		return fmt.Errorf("creating the namespace %s: %w", control.SystemNamespace, err)
 	}

@@ -196,7 +196,7 @@ func (w *walker) runSuites(ctx context.Context, stage *report.Stage, position co
 // more of them overlap; with simulated ones, a few suites already fill the machine.
 func (w *walker) shards() int {
 	if !w.status.RealNodes && w.specs[0].Suite != w.specs[len(w.specs)-1].Suite {
-		return 1
+		return 2
 	} else if !w.status.RealNodes {
 		return 5
 	}
