@@ -6,7 +6,7 @@ $(foreach name,$(WALK_VARIABLES),$(eval override $(name) := $$(value $(name)))$(
 # Static, so that the same binary is the agent inside the nodes.
 export CGO_ENABLED := 0
 
-.PHONY: help build e2e test test-short test-kind lint dist bench soak
+.PHONY: help build e2e test test-short test-kind lint dist bench soak fuzz
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -45,5 +45,10 @@ dist: ## Build release archives and their checksums in dist/ (VERSION)
 bench: build ## Time walks beside their bare equivalents (PROVIDER, default local)
 	go run ./hack/bench -provider "$${PROVIDER:-local}"
 
-soak: ## Repeat walks with faults at seeded random moments (SOAK_RUNS, SOAK_SEED)
-	SOAK_RUNS=$${SOAK_RUNS:-20} go test -count=1 -timeout 0 -v -run Soak ./test
+soak: ## Repeat walks, and strike others with faults at seeded random moments (SOAK_WALKS, PROVIDER, SOAK_RUNS, SOAK_SEED)
+	SOAK_WALKS=$${SOAK_WALKS:-6} SOAK_RUNS=$${SOAK_RUNS:-22} go test -count=1 -timeout 0 -v -run Soak ./test
+
+fuzz: ## Fuzz each parser (FUZZ_TIME)
+	for target in framework/internal/plan:Parse framework/internal/manifest:Read clusters/skew:Parse clusters/skew:ParsePin; do \
+		go test -run '^$$' -fuzz "^Fuzz$${target#*:}\$$" -fuzztime "$${FUZZ_TIME:-30s}" "./$${target%:*}" || exit; \
+	done

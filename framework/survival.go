@@ -14,6 +14,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/framework/internal/textfile"
 )
 
 const (
@@ -73,7 +74,7 @@ func (s Survival[State]) run(ctx context.Context, f *Framework) {
 	// Saved on failure too, so that a spec can move on from what it has reported.
 	ginkgo.DeferCleanup(func() error {
 		file.Namespaces = f.namespaces
-		return file.save(path)
+		return textfile.SaveState(path, file)
 	})
 	if beforeStep {
 		s.BeforeStep(ctx, &file.State)
@@ -94,15 +95,4 @@ func (s *survivalFile[State]) load(path string) error {
 		return fmt.Errorf("%s is not survival state of format %d", path, survivalFormat)
 	}
 	return nil
-}
-
-func (s *survivalFile[State]) save(path string) error {
-	data, err := json.MarshalIndent(s, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
 }

@@ -20,6 +20,8 @@ func TestBadInputExitsBeforeAnythingStarts(t *testing.T) {
 		{[]string{"--from", "1.34.3", "--to", ""}, "names no version"},
 		{[]string{"--from", "banana"}, "1.34, 1.34.3 or v1.34.3"},
 		{[]string{"--from", "1.99.0"}, "1.17 to 1.37"},
+		{[]string{"--from", "1.34.3", "deploy"}, `unexpected argument "deploy": give manifests with -f`},
+		{[]string{"--from", "1.24.3", "--to", "1.23.6", "--provider", "kind"}, "runs Kubernetes 1.24 and later, not 1.23.6"},
 		{[]string{"--from", "1.34.3", "--frobnicate"}, "unknown flag"},
 		{[]string{"--from", "1.34.3", "--provider", "minikube"}, "auto, kind or local"},
 		{[]string{"--from", "1.34.3", "--binaries", "nowhere"}, "official, conda, gomod"},
@@ -43,6 +45,11 @@ func TestBadInputExitsBeforeAnythingStarts(t *testing.T) {
 			run.fatalf("it wrote %v", left)
 		}
 	}
+}
+
+func TestReportRefusesAFileInPlaceOfAFolder(t *testing.T) {
+	t.Parallel()
+	command(t, "report", writeFile(t, "report.json", "{}"), "--out", t.TempDir()).run().exits(2, "give each run's folder")
 }
 
 func TestAnUnquotedMinorKeepsItsZero(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -27,7 +28,27 @@ type soak struct {
 	length time.Duration
 }
 
-func TestSoak(t *testing.T) {
+// TestSoakOfDefaultWalks looks for false alarms.
+func TestSoakOfDefaultWalks(t *testing.T) {
+	walks, _ := strconv.Atoi(os.Getenv("SOAK_WALKS"))
+	if walks == 0 {
+		t.Skip("make soak runs this")
+	}
+	provider := cmp.Or(os.Getenv("PROVIDER"), "local")
+	for n := 1; n <= walks; n++ {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			if n%3 == 0 && provider == "local" {
+				t.Log("beside a process that keeps a core busy")
+				busy := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
+				must(t, busy.Start())
+				t.Cleanup(func() { _ = busy.Wait() })
+			}
+			command(t, "run", "--out", t.ArtifactDir(), "--provider", provider, "--from", "1.33.4", "--to", "1.34.3").run().passes()
+		})
+	}
+}
+
+func TestSoakWithFaults(t *testing.T) {
 	rounds, _ := strconv.Atoi(os.Getenv("SOAK_RUNS"))
 	if rounds == 0 {
 		t.Skip("make soak runs this")
@@ -52,6 +73,7 @@ func TestSoak(t *testing.T) {
 		{"a killed supervisor", s.signal(syscall.SIGKILL, false, supervisorProcess, 3)},
 		{"a killed component", s.signal(syscall.SIGKILL, false, `^\S+/kube-(apiserver|scheduler) `, 3)},
 		{"a full disk", s.fullDisk}, {"a corrupt cache entry", s.corruptCache}, {"taken ports", s.takenPorts}, {"four runs at once", s.fourAtOnce},
+		{"a stopped node", s.stoppedNode},
 	}
 	for round := range rounds {
 		fault := faults[round%len(faults)]
@@ -146,6 +168,36 @@ func (s *soak) takenPorts(t *testing.T) {
 func (s *soak) fourAtOnce(t *testing.T) {
 	for _, run := range []*invocation{s.walk(t).start(), s.walk(t).start(), s.walk(t).start(), s.walk(t).start()} {
 		s.findsTheBug(run.wait())
+	}
+}
+
+// stoppedNode strikes within the time of a local walk after the nodes appear, or
+// some multiple of it, so that it can hit the start as well as a step.
+func (s *soak) stoppedNode(t *testing.T) {
+	engine := onKind(t)
+	run := s.walk(t, "--provider", "kind").start()
+	var list *exec.Cmd
+	var nodes []string
+	eventually(t, func() error {
+		runs, _ := filepath.Glob(filepath.Join(s.cache, "runs", "*"))
+		if len(runs) != 1 {
+			return fmt.Errorf("the runs are %v", runs)
+		}
+		list = exec.Command(engine, "ps", "--all", "--quiet", "--filter", "label=io.x-k8s.kind.cluster=skewwalk-"+filepath.Base(runs[0]))
+		out, err := list.Output()
+		if nodes = strings.Fields(string(out)); len(nodes) < 3 {
+			return cmp.Or(err, fmt.Errorf("the nodes are %v", nodes))
+		}
+		return nil
+	})
+	for range 1 + s.random.IntN(5) {
+		s.untilARandomMoment(t)
+	}
+	must(t, exec.Command(engine, "kill", nodes[s.random.IntN(len(nodes))]).Run())
+	run.wait().neverPasses(3)
+	run.mustContain(run.output(), "stopped")
+	if left, err := exec.Command(engine, list.Args[1:]...).Output(); err != nil || len(left) > 0 {
+		t.Errorf("the containers that are left: %q, %v", left, err)
 	}
 }
 

@@ -44,6 +44,9 @@ func (c *cluster) switchKubelet(ctx context.Context, n *node, from, to skew.Vers
 }
 
 func (c *cluster) restartKubelet(ctx context.Context, n *node, v skew.Version) error {
+	if !c.hasPodNetwork() && c.nodeReady(ctx, n) == nil {
+		n.wasReady.Store(true)
+	}
 	if err := n.do(ctx, "systemctl stop kubelet; rm -f "+kubeadm.KubeletCrashFile+"; systemctl start kubelet"); err != nil {
 		return err
 	}

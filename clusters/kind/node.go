@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,6 +28,8 @@ type node struct {
 	kubeadm      kubeadm.Config
 	// api is set on a control plane.
 	api *apiServer
+	// wasReady says that a network plugin of the user's has made the node ready.
+	wasReady atomic.Bool
 
 	mu sync.Mutex
 	// retired holds the IDs of containers whose end is no news.

@@ -111,14 +111,10 @@ func (c *cluster) healthy(ctx context.Context, n *node, component skew.Component
 	if component == skew.APIServer {
 		return n.api.ready(ctx)
 	}
-	if err := n.answers(ctx, component); err != nil || component != skew.Kubelet || !c.hasPodNetwork() {
+	if err := n.answers(ctx, component); err != nil || component != skew.Kubelet || (!c.hasPodNetwork() && !n.wasReady.Load()) {
 		return err
 	}
-	object, err := c.client.CoreV1().Nodes().Get(ctx, n.name, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	return nodeReady(object)
+	return c.nodeReady(ctx, n)
 }
 
 func (n *node) answers(ctx context.Context, component skew.Component) error {
@@ -127,7 +123,11 @@ func (n *node) answers(ctx context.Context, component skew.Component) error {
 [ "${answer: -3}" = 200 ] || { echo "%[2]s answers $answer" | grep -v '^\[+\]'; false; }`, curl, url))
 }
 
-func nodeReady(object *corev1.Node) error {
+func (c *cluster) nodeReady(ctx context.Context, n *node) error {
+	object, err := c.client.CoreV1().Nodes().Get(ctx, n.name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
 	found := slices.IndexFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
 	if found < 0 {
 		return errors.New("the node has reported no status")

@@ -130,7 +130,7 @@ func (i *instance) watch(watched *process.Process, since time.Time) {
 		return
 	}
 	killed := watched.Signalled()
-	excused := i.Component != skew.APIServer && !killed && (i.cluster.serverWasAway(since) || lostElection.MatchString(watched.LogEnd()))
+	excused := i.Component != skew.APIServer && !killed && (i.cluster.absence.Explains(since) || lostElection.MatchString(watched.LogEnd()))
 	if !excused {
 		i.cluster.report(watched.ExitError(fmt.Sprintf("%s %s", i.Name(), i.Version)))
 	} else if err := i.startLocked(i.cluster.life); err != nil {

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/version"
@@ -23,6 +22,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/internal/balancer"
 	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/outage"
 	"github.com/skewwalk/skewwalk/internal/ports"
 )
 
@@ -46,8 +46,7 @@ type cluster struct {
 	end     context.CancelFunc
 	closers []func()
 
-	mu             sync.Mutex
-	serverLastAway time.Time
+	absence outage.Absence
 }
 
 // Start starts a cluster. Its topology must have simulated nodes.

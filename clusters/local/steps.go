@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"fmt"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,10 +11,6 @@ import (
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
-
-// awayGrace is how long after an API server's return a component's exit is
-// still put down to its absence.
-const awayGrace = 15 * time.Second
 
 func (c *cluster) Apply(ctx context.Context, step skew.Step) error {
 	var moved []*instance
@@ -51,8 +46,7 @@ func (c *cluster) Restart(ctx context.Context, component skew.Component, node st
 func (c *cluster) replace(ctx context.Context, instances []*instance) error {
 	component := instances[0].Component
 	if component == skew.APIServer {
-		c.noteServerAway(time.Now().Add(startLimit))
-		defer func() { c.noteServerAway(time.Now()) }()
+		defer c.absence.Begin()()
 	}
 	for _, i := range instances {
 		i.stop()
@@ -68,18 +62,6 @@ func (c *cluster) replace(ctx context.Context, instances []*instance) error {
 }
 
 func (c *cluster) electsLeaders() bool { return c.config.Topology.ControlPlanes > 1 }
-
-func (c *cluster) noteServerAway(until time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.serverLastAway = until
-}
-
-func (c *cluster) serverWasAway(started time.Time) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return started.Before(c.serverLastAway) && time.Since(c.serverLastAway) < awayGrace
-}
 
 func (c *cluster) Versions(ctx context.Context) ([]clusters.Observed, error) {
 	var observed []clusters.Observed

@@ -29,7 +29,7 @@ type bisection struct {
 
 func bisectCmd(suites []framework.Suite) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "bisect --good V --bad V", Short: "Find the release that broke, or fixed, a result", Args: cobra.NoArgs,
+		Use: "bisect --good V --bad V", Short: "Find the release that broke, or fixed, a result", Args: onlyFlags,
 		Long: "Find the release that broke a result or, if --good is the newer, fixed it.\nWith --from, each candidate is reached by a walk and the step is named too.",
 		Example: `  skewwalk bisect --provider local --bad 1.17.5 --good 1.20.3 --label-filter 'daemonset && regression'
   skewwalk bisect --from 1.33.4 --bad 1.34.0 --good 1.34.3 -f deploy/`,

@@ -96,5 +96,13 @@ func runCommand(ctx context.Context, suites []framework.Suite, args []string) er
 	return err
 }
 
+// onlyFlags suits a command that takes manifests, before which -f is easily forgotten.
+func onlyFlags(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q: give manifests with -f, and quote a flag's value if it has spaces", args[0])
+	}
+	return nil
+}
+
 // say writes to a command's output, where nothing can be done about a failure.
 func say(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) }

@@ -20,6 +20,11 @@ func reportCmd() *cobra.Command {
 			if _, err := os.Stat(filepath.Join(out, "plan.yaml")); err == nil {
 				return exit.Usagef("%s is a run's folder, whose report the table would overwrite: choose another --out", out)
 			}
+			for _, dir := range dirs {
+				if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+					return exit.Usagef("%s is a file: give each run's folder", dir)
+				}
+			}
 			if err := report.Prepare(out); err != nil {
 				return exit.Usage(err)
 			}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"os"
 	"text/tabwriter"
@@ -36,20 +37,27 @@ func completeRequest(request walk.Request, flags *planFlags, suites []framework.
 	return request, exit.Usage(err)
 }
 
+func prepare(ctx context.Context, readRequest func() (walk.Request, error)) (*walk.Prepared, error) {
+	request, err := readRequest()
+	if err != nil {
+		return nil, err
+	}
+	return walk.Prepare(ctx, request)
+}
+
 func runCmd(suites []framework.Suite) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "run", Short: "Walk a cluster through an upgrade, checking it after every step", Args: cobra.NoArgs,
+		Use: "run", Short: "Walk a cluster through an upgrade, checking it after every step", Args: onlyFlags,
 		Example: `  skewwalk run --from 1.33 --to 1.34 -f deploy/
   skewwalk run --provider local --from 1.18.4 --label-filter 'daemonset && regression'`,
 	}
 	readRequest := requestFlags(cmd, suites)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request, err := readRequest()
+		prepared, err := prepare(cmd.Context(), readRequest)
 		if err != nil {
 			return err
 		}
-		prepared, err := walk.Prepare(cmd.Context(), request)
-		if err != nil {
+		if err := prepared.CheckRunnable(); err != nil {
 			return err
 		}
 		return conclude(prepared.Run(cmd.Context()))
@@ -75,22 +83,18 @@ func conclude(outcome walk.Outcome, err error) error {
 
 func planCmd(suites []framework.Suite) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "plan", Short: "Print the stages that run would walk, and start nothing", Args: cobra.NoArgs,
+		Use: "plan", Short: "Print the stages that run would walk, and start nothing", Args: onlyFlags,
 		Example: "  skewwalk plan --provider kind --from 1.31 --to 1.34 --nodes last -o json",
 	}
 	output, readRequest := formatFlag(cmd), requestFlags(cmd, suites)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		request, err := readRequest()
-		if err != nil {
-			return err
-		}
-		prepared, err := walk.Prepare(cmd.Context(), request)
+		prepared, err := prepare(cmd.Context(), readRequest)
 		if err != nil {
 			return err
 		}
 		var unavailable *release.UnavailableError
 		if err := prepared.Resolve(cmd.Context()); errors.As(err, &unavailable) {
-			request.Progress.Sayf("no source here offers a release of %s, so minors are shown as written", unavailable.Version)
+			prepared.Progress.Sayf("no source here offers a release of %s, so minors are shown as written", unavailable.Version)
 		} else if err != nil {
 			return err
 		}
@@ -98,7 +102,10 @@ func planCmd(suites []framework.Suite) *cobra.Command {
 			return err
 		}
 		if prepared.Unsupported != nil {
-			request.Progress.Sayf("unsupported: %v", prepared.Unsupported)
+			prepared.Progress.Sayf("unsupported: %v", prepared.Unsupported)
+		}
+		if err := prepared.CheckRunnable(); err != nil {
+			prepared.Progress.Sayf("run would refuse this: %v", err)
 		}
 		return printStages(prepared.Stages, output)
 	}

@@ -10,7 +10,7 @@ import (
 
 func verifyCmd(suites []framework.Suite) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "verify", Short: "Run the same checks around an upgrade that something else performs", Args: cobra.NoArgs,
+		Use: "verify", Short: "Run the same checks around an upgrade that something else performs", Args: onlyFlags,
 		Long: "Run the same checks around an upgrade that something else performs.\n" +
 			"Each phase adds a stage to the report in --out. Later phases take their checks from the first,\nand the last removes what verify created.",
 		Example: `  skewwalk verify --kubeconfig staging.yaml --phase before --out upgrade --watch-namespace shop

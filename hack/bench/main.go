@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -36,32 +38,35 @@ func main() {
 	only := flag.String("only", "", "run only the groups whose name holds this")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
+	err := bench(ctx, *provider, *only, *rounds)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
 
-	trivial := job{"up, all steps, down, one trivial check", walk(*provider, "--check", "true")}
-	suites := []job{{"five suites at every stage", walk(*provider)}}
+func bench(ctx context.Context, provider, only string, rounds int) (err error) {
+	trivial := job{"up, all steps, down, one trivial check", walk(provider, "--check", "true")}
+	suites := []job{{"five suites at every stage", walk(provider)}}
 	groups, defaultRounds := map[string][]job{
 		"overhead": {{"the same binaries, started and restarted bare", bareWalk}, trivial},
 		"suites":   suites,
 		"objects":  {{"100 objects", walkObjects(100)}, {"1,000 objects", walkObjects(1000)}},
 	}, 5
-	if *provider == "kind" {
-		groups, defaultRounds = map[string][]job{
-			"overhead": {{"the same, by kubeadm upgrade", walk("kind", "--check", "true", "--strategy", "kubeadm", "--no-probes")}, trivial},
-			"suites":   suites,
-		}, 3
+	if provider == "kind" {
+		var plain plainKind
+		defer func() { err = errors.Join(err, plain.close()) }()
+		groups, defaultRounds = map[string][]job{"overhead": {{"plain kind and kubeadm", plain.walk}, trivial}, "suites": suites}, 3
 	}
-	if *rounds == 0 {
-		*rounds = defaultRounds
-	}
-	fmt.Printf("| %s, %s to %s | median of %d | range | ratio | memory |\n|---|---|---|---|---|\n", *provider, from, to, *rounds)
+	rounds = cmp.Or(rounds, defaultRounds)
+	fmt.Printf("| %s, %s to %s | median of %d | range | ratio | memory |\n|---|---|---|---|---|\n", provider, from, to, rounds)
 	for _, name := range []string{"overhead", "suites", "objects"} {
-		if strings.Contains(name, *only) {
-			if err := compare(ctx, groups[name], *rounds); err != nil {
-				log.Fatal(err)
+		if strings.Contains(name, only) {
+			if err := compare(ctx, groups[name], rounds); err != nil {
+				return err
 			}
 		}
 	}
+	return nil
 }
 
 // compare prints each job's median, and its ratio to the first job's.

@@ -11,6 +11,20 @@ import (
 	"time"
 )
 
+const binary = "bin/skewwalk"
+
+// walkArgs names the built node image, because plain kind's is made from it.
+func walkArgs(provider, out string, args ...string) []string {
+	return append([]string{"run", "--provider", provider, "--node-image", "build", "--from", from, "--to", to, "--out", out}, args...)
+}
+
+// interruptible lets a command remove its cluster when ctx ends.
+func interruptible(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	return cmd
+}
+
 func walk(provider string, args ...string) func(context.Context) (measurement, error) {
 	return func(ctx context.Context) (m measurement, err error) {
 		out, err := os.MkdirTemp("", "skewwalk-bench")
@@ -19,7 +33,7 @@ func walk(provider string, args ...string) func(context.Context) (measurement, e
 		}
 		defer func() { _ = os.RemoveAll(out) }()
 		var output bytes.Buffer
-		cmd := exec.CommandContext(ctx, "bin/skewwalk", append([]string{"run", "--provider", provider, "--from", from, "--to", to, "--out", out}, args...)...)
+		cmd := interruptible(ctx, binary, walkArgs(provider, out, args...)...)
 		cmd.Stdout, cmd.Stderr = &output, &output
 		started := time.Now()
 		if err := cmd.Start(); err != nil {

@@ -27,7 +27,7 @@ const debianSuite = "trixie"
 
 var debianOptions = []string{
 	"--variant=essential",
-	"--include=systemd,systemd-sysv,containerd,runc,containernetworking-plugins,etcd-server,catatonit," +
+	"--include=systemd,systemd-sysv,containerd,runc,containernetworking-plugins,catatonit," +
 		"iptables,nftables,conntrack,iproute2,procps,mount,kmod,mawk,curl,ca-certificates",
 	"--dpkgopt=force-unsafe-io",
 	"--dpkgopt=path-exclude=/usr/share/man/*",
@@ -38,7 +38,7 @@ var debianOptions = []string{
 
 // builtName is derived from the recipe, so a changed recipe is built afresh.
 func builtName(arch string) string {
-	recipe := fmt.Sprint(arch, debianSuite, debianOptions, kindModule, kindFiles, ownFiles, coreDNSModule, coreDNSPlugins)
+	recipe := fmt.Sprint(arch, debianSuite, debianOptions, kindModule, kindFiles, ownFiles, programs)
 	return fmt.Sprintf("%s:%.6x", BuiltRepository, sha256.Sum256([]byte(recipe)))
 }
 
@@ -101,9 +101,15 @@ func writeArchive(ctx context.Context, work, arch string) (string, error) {
 		if err != nil {
 			return err
 		}
-		coreDNS, err := compileCoreDNS(ctx, filepath.Join(work, "coredns"), arch)
-		additions = append(append(fromKind, ownFiles...), ociimage.File{Path: ProgramsDir + "/coredns", Mode: 0o755, Source: coreDNS})
-		return err
+		additions = append(fromKind, ownFiles...)
+		for _, p := range programs {
+			binary, err := p.compile(ctx, filepath.Join(work, p.name), arch)
+			if err != nil {
+				return fmt.Errorf("compiling %s: %w", p.name, err)
+			}
+			additions = append(additions, ociimage.File{Path: ProgramsDir + "/" + p.name, Mode: 0o755, Source: binary})
+		}
+		return nil
 	})
 	if err := group.Wait(); err != nil {
 		return "", err

@@ -63,7 +63,6 @@ var ownFiles = ociimage.Files{
 	// A network plugin that the user installs copies itself to /opt/cni/bin.
 	{Path: "opt/cni/bin", Link: "/usr/lib/cni"},
 	{Path: "usr/local/bin/containerd", Link: "/usr/bin/containerd"},
-	{Path: ProgramsDir + "/etcd", Link: "/usr/bin/etcd"},
 	{Path: ProgramsDir + "/pause", Link: "/usr/bin/catatonit"},
 	enabled("containerd.service"),
 	enabled("kubelet.service"),

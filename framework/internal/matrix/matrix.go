@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/plan"
 )
 
 // MaxJobs is the most jobs that GitHub takes in one matrix.
@@ -19,9 +20,6 @@ const (
 	local = "local"
 	kind  = "kind"
 )
-
-// oldestKindMinor is the oldest release that the kind provider starts.
-const oldestKindMinor = 24
 
 // Request asks for every combination of its lists. An empty list of providers
 // or topologies means all of them, and no label filter means every spec.
@@ -77,7 +75,7 @@ func Build(request Request) (Matrix, error) {
 				continue
 			}
 			for _, route := range t.routes(request.From, request.To, provider) {
-				if start, _ := route.Start(); provider != local && start.Oldest().Minor < oldestKindMinor {
+				if start, _ := route.Start(); provider != local && start.Oldest().Minor < plan.OldestOnKind {
 					continue
 				}
 				if _, err := skew.Plan(route); err != nil {

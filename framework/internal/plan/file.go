@@ -31,7 +31,7 @@ func (l *List[T]) UnmarshalYAML(node *yaml.Node) error {
 	*l = make(List[T], len(items))
 	for n, item := range items {
 		if item.ShortTag() == "!!null" || item.Kind == yaml.MappingNode {
-			return fmt.Errorf("line %d: expected text; quote it if it holds a colon", item.Line)
+			return fmt.Errorf("line %d: expected text, as its flag takes it; quote it if it holds a colon, or begin several lines with |", item.Line)
 		}
 		if err := item.Decode(&(*l)[n]); err != nil {
 			return fmt.Errorf("line %d: %w", item.Line, err)
@@ -96,7 +96,11 @@ func Parse(data []byte, base Plan) (Plan, error) {
 	}
 }
 
-var unknownField = regexp.MustCompile(`field (.*) not found in type (\S+)`)
+var (
+	unknownField = regexp.MustCompile(`field (.*) not found in type (\S+)`)
+	notAList     = regexp.MustCompile(`cannot unmarshal .* into \[\]\S+$`)
+	notAMap      = regexp.MustCompile(`cannot unmarshal .* into (map\[|plan\.|clusters\.)\S+$`)
+)
 
 // explain rewrites the decoder's talk of Go types.
 func explain(err error) error {
@@ -117,7 +121,8 @@ func explain(err error) error {
 			return errors.New(strings.Replace(wrong.Errors[0], found[0], hint, 1))
 		}
 	}
-	return errors.New(message(wrong.Errors[0]))
+	text := notAList.ReplaceAllString(wrong.Errors[0], `expected a list: begin each item with "- "`)
+	return errors.New(notAMap.ReplaceAllString(message(text), "expected fields, each as NAME: VALUE"))
 }
 
 func fieldsOf(section reflect.Type) []string {

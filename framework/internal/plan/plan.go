@@ -23,6 +23,9 @@ const (
 	Existing = "existing"
 )
 
+// OldestOnKind is the oldest minor that the kind provider runs.
+const OldestOnKind = 24
+
 // Plan is plan.yaml. docs/plans.md describes each field.
 type Plan struct {
 	SchemaVersion int    `yaml:"schemaVersion"`

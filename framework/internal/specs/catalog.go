@@ -25,7 +25,7 @@ type Spec struct {
 }
 
 // standardLabels are valid in a filter even if no spec of this binary has them.
-var standardLabels = []string{"conformance", "survival", "disruptive", "slow", "regression", "needs-kubelet"}
+var standardLabels = []string{"conformance", "survival", "disruptive", "slow", "regression", "needs-kubelet", "needs-restarts", "needs-ha"}
 
 // List returns every spec, in the order of the suites and then of the source.
 // It builds Ginkgo's tree, so a process can call it once and run no suite.

@@ -109,7 +109,7 @@ func (p *addonProcess) launch() error {
 
 func (p *addonProcess) watch(watched *process.Process, started time.Time) {
 	<-watched.Done()
-	excused := p.serverWasAway(started)
+	excused := p.absence.Explains(started)
 	select {
 	case <-time.After(restartPause):
 	case <-p.life.Done():

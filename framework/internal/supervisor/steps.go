@@ -23,11 +23,7 @@ import (
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
-const (
-	canaryLimit = 2 * time.Minute
-	// awayGrace covers a program that gives up some time after losing its server.
-	awayGrace = 20 * time.Second
-)
+const canaryLimit = 2 * time.Minute
 
 func (s *supervisor) takeStep(ctx context.Context, step skew.Step) error {
 	ctx, cancel := await.Limit(ctx, s.config.StepTimeout)
@@ -63,27 +59,12 @@ func (s *supervisor) change(ctx context.Context, component skew.Component, actio
 	disturbed := []skew.Component{component}
 	if component == skew.APIServer {
 		disturbed = []skew.Component{skew.ControllerManager, skew.Scheduler}
-		s.markServerAway(time.Now().Add(time.Hour))
-		defer func() { s.markServerAway(time.Now()) }()
+		defer s.absence.Begin()()
 	}
 	if err := action(); err != nil {
 		return err
 	}
 	return s.awaitAtWork(ctx, disturbed...)
-}
-
-func (s *supervisor) markServerAway(until time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.serverAwayUntil = until
-}
-
-// serverWasAway reports whether an API server's restart can explain the exit of
-// a program that started at the given time.
-func (s *supervisor) serverWasAway(started time.Time) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return started.Before(s.serverAwayUntil) && time.Since(s.serverAwayUntil) < awayGrace
 }
 
 // awaitAtWork gives the controller manager and the scheduler, if they are among

@@ -15,6 +15,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/outage"
 )
 
 type supervisor struct {
@@ -31,8 +32,8 @@ type supervisor struct {
 
 	mu     sync.Mutex
 	status control.Status
-	// serverAwayUntil is the last moment at which an API server was being restarted.
-	serverAwayUntil time.Time
+
+	absence outage.Absence
 }
 
 func newSupervisor(life context.Context, config Config, cluster clusters.Cluster) *supervisor {

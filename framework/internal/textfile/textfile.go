@@ -1,4 +1,5 @@
-// Package textfile reads text in the encodings that editors and shells save.
+// Package textfile reads text in the encodings that editors and shells save,
+// and saves the state that lasts between processes.
 package textfile
 
 import (

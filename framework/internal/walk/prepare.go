@@ -125,6 +125,16 @@ func (p *Prepared) planStages() (err error) {
 	return exit.Usage(err)
 }
 
+// CheckRunnable says why the provider cannot run a walk that the policy allows.
+func (p *Prepared) CheckRunnable() error {
+	for _, stage := range p.Stages {
+		if oldest := stage.State.Of(skew.APIServer).Oldest(); p.Plan.Provider == plan.Kind && oldest.Minor < plan.OldestOnKind {
+			return exit.Usagef("the kind provider runs Kubernetes 1.%d and later, not %s: use --provider local", plan.OldestOnKind, oldest)
+		}
+	}
+	return nil
+}
+
 // Platform is what the cluster's binaries must be built for.
 func (p *Prepared) Platform() release.Platform {
 	switch {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/textfile"
 )
 
 const verifyFormat = 1
@@ -76,15 +77,7 @@ func recordOfPhase(dir string, first bool, cluster types.UID) (verifyRecord, err
 }
 
 func (r verifyRecord) save(dir string) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	path := verifyRecordPath(dir)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return textfile.SaveState(verifyRecordPath(dir), r)
 }
 
 // planOfPhase returns the plan to use. A later phase repeats the first one's

@@ -14,6 +14,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/textfile"
 )
 
 const (
@@ -112,15 +113,7 @@ func each(ctx context.Context, objects []*object, action func(n int, o *object))
 
 // Save stores what the next phase of verify needs.
 func (s *Session) Save(stateDir string) error {
-	data, err := json.Marshal(s.stored)
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(stateDir, stateFile)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return textfile.SaveState(filepath.Join(stateDir, stateFile), s.stored)
 }
 
 // checkpoint records what has been created on someone else's cluster so far, so

@@ -1,0 +1,122 @@
+package nodeimage
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/skewwalk/skewwalk/internal/process"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+// program is one that the image needs and Debian does not have in a fitting release.
+type program struct {
+	name, module string
+	// entry is the package that has the function start. Packages are relative to the module.
+	entry, start string
+	plugins      []string
+	// family is the prefix of the modules that are released together with it.
+	family string
+}
+
+var programs = []program{
+	{
+		name: "coredns", module: "github.com/coredns/coredns@v1.14.7", family: "github.com/coredns/", entry: "coremain", start: "Run()",
+		// Those of kubeadm's Corefile. The full set would bring in several cloud
+		// providers' libraries and take many minutes to compile.
+		plugins: []string{"cache", "errors", "forward", "health", "kubernetes", "loadbalance", "loop", "metrics", "ready", "reload"},
+	},
+	// Only 3.6 takes both the flags of kubeadm up to 1.33 and those from 1.36 on.
+	{name: "etcd", module: "go.etcd.io/etcd/server/v3@v3.6.17", family: "go.etcd.io/", entry: "etcdmain", start: "Main(os.Args)"},
+}
+
+func (p program) compile(ctx context.Context, dir, arch string) (string, error) {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return "", err
+	}
+	module, err := downloadModule(ctx, dir, p.module)
+	if err != nil {
+		return "", err
+	}
+	upstream, err := os.ReadFile(filepath.Join(module, "go.mod"))
+	if err != nil {
+		return "", err
+	}
+	var linked []*debug.Module
+	if info, ok := debug.ReadBuildInfo(); ok {
+		linked = info.Deps
+	}
+	goMod, err := p.goMod(upstream, linked)
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(dir, "go.mod"), goMod, 0o644),
+		os.WriteFile(filepath.Join(dir, "main.go"), []byte(p.main()), 0o644),
+	); err != nil {
+		return "", err
+	}
+	binary := filepath.Join(dir, p.name)
+	_, err = runGo(ctx, dir, []string{"GOOS=linux", "GOARCH=" + arch}, "build", "-ldflags=-s -w", "-o", binary, ".")
+	return binary, err
+}
+
+// goMod asks for the versions that skewwalk was linked with wherever the program
+// uses the same module, so that Go's build cache already holds client-go and gRPC.
+func (p program) goMod(upstream []byte, linked []*debug.Module) ([]byte, error) {
+	parsed, err := modfile.ParseLax("go.mod", upstream, nil)
+	if err != nil {
+		return nil, fmt.Errorf("reading the go.mod of %s: %w", p.name, err)
+	}
+	used := map[string]bool{}
+	for _, required := range parsed.Require {
+		used[required.Mod.Path] = true
+	}
+	// Without a go line, the toolchain would fetch the go.mod of every module in the unpruned graph.
+	text := fmt.Appendf(nil, "module node\n\ngo %s\n\nrequire %s\n", parsed.Go.Version, strings.Replace(p.module, "@", " ", 1))
+	for _, module := range linked {
+		if used[module.Path] && module.Replace == nil && !strings.HasPrefix(module.Path, p.family) {
+			text = fmt.Appendf(text, "require %s %s\n", module.Path, module.Version)
+		}
+	}
+	return text, nil
+}
+
+func (p program) main() string {
+	path, _, _ := strings.Cut(p.module, "@")
+	source := fmt.Sprintf("package main\n\nimport \"os\"\nimport %q\n", path+"/"+p.entry)
+	for _, plugin := range p.plugins {
+		source += fmt.Sprintf("import _ %q\n", path+"/plugin/"+plugin)
+	}
+	return source + fmt.Sprintf("\nfunc main() { %s.%s; os.Exit(0) }\n", p.entry, p.start)
+}
+
+// downloadModule returns the folder of a module given as PATH@VERSION.
+func downloadModule(ctx context.Context, dir, module string) (string, error) {
+	out, err := runGo(ctx, dir, nil, "mod", "download", "-json", module)
+	if err != nil {
+		return "", err
+	}
+	var answer struct{ Dir string }
+	if err := json.Unmarshal(out, &answer); err != nil {
+		return "", fmt.Errorf("reading where %s was downloaded to: %w", module, err)
+	}
+	return answer.Dir, nil
+}
+
+func runGo(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	env = append(env, "GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false", "CGO_ENABLED=0")
+	if err := process.Run(ctx, process.Spec{Path: "go", Args: args, Dir: dir, Env: env, Output: &stdout, Errors: &stderr}); err != nil {
+		return nil, fmt.Errorf("go %s: %w\n%s", args[0], err, textutil.Indent(textutil.LastLines(stdout.String()+stderr.String(), 12), "    "))
+	}
+	return stdout.Bytes(), nil
+}

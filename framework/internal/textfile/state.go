@@ -1,0 +1,19 @@
+package textfile
+
+import (
+	"encoding/json"
+	"os"
+)
+
+// SaveState stores a value as JSON for its owner alone. If it fails, the earlier
+// file is still whole.
+func SaveState[T any](path string, value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
