@@ -157,7 +157,23 @@ func (n *node) connect(ctx context.Context) (err error) {
 	})
 }
 
+// throughputSettings reach every pod. Hundreds of threads on few processors
+// otherwise spend much of their time interrupting each other.
+const throughputSettings = `[Service]
+CPUSchedulingPolicy=batch
+TimerSlackNSec=1ms
+Environment=GOGC=200
+`
+
 func (c *cluster) configureNode(ctx context.Context, n *node) error {
+	for _, unit := range []string{"containerd", "kubelet"} {
+		if err := n.write(ctx, "/etc/systemd/system/"+unit+".service.d/80-skewwalk.conf", throughputSettings); err != nil {
+			return err
+		}
+	}
+	if err := n.do(ctx, "systemctl daemon-reload; systemctl restart containerd"); err != nil {
+		return err
+	}
 	generated, err := n.run(ctx, command("mkdir", "-p", patchesDir, keptLogs)+"; cat "+kubeadmConfigFile)
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ type operation struct {
 
 // Probes that kill are removed: on a starved machine they would cause the very
 // failures that a walk looks for. An API server sits out its whole grace period
-// waiting for watches to end, so that is short.
+// waiting for watches to end, so that is short. Garbage is collected half as often.
 const strategicPatch = `metadata:
   uid: %q
   annotations: {` + NudgeAnnotation + `: "0"}
@@ -46,6 +46,7 @@ spec:
   volumes: %s
   containers:
   - name: %s
+    env: [{name: GOGC, value: "200"}]
     livenessProbe: null
     startupProbe: null
     volumeMounts: %s
