@@ -25,8 +25,9 @@ e2e: build ## Walk a cluster through an upgrade with every suite
 		$${NODES:+"--nodes=$$NODES"} $${STRATEGY:+"--strategy=$$STRATEGY"} $${ROLLBACK:+"--rollback=$$ROLLBACK"} \
 		$${NAME:+"--name=$$NAME"} $${OUT:+"--out=$$OUT"}
 
+# Vetting here would analyse every dependency a second time, after lint.
 test: ## Run the tests, which start real control planes but need no container engine
-	go test -count=1 -timeout 40m -ldflags='-s -w' ./...
+	go test -count=1 -timeout 40m -vet=off -ldflags='-s -w' ./...
 
 test-short: ## Run only the tests that start no cluster
 	go test -short -ldflags='-s -w' ./...

@@ -8,7 +8,7 @@ import (
 // SaveState stores a value as JSON for its owner alone. If it fails, the earlier
 // file is still whole.
 func SaveState[T any](path string, value T) error {
-	data, err := json.MarshalIndent(value, "", "  ")
+	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
