@@ -37,7 +37,7 @@ func (i *instance) flags() []string {
 		return append(flags, i.serverFlags()...)
 	}
 	flags = append(flags,
-		"--kubeconfig="+c.kubeconfigOf(string(i.Component)), "--kube-api-qps=500", "--kube-api-burst=1000",
+		"--kubeconfig="+i.kubeconfig(), "--kube-api-qps=500", "--kube-api-burst=1000",
 		"--authorization-always-allow-paths=/healthz,/metrics",
 		fmt.Sprintf("--leader-elect=%t", c.electsLeaders()),
 	)

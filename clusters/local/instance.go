@@ -31,6 +31,10 @@ type instance struct {
 
 func (i *instance) address() string { return ports.Address(i.port) }
 
+func (i *instance) kubeconfig() string {
+	return i.cluster.kubeconfigOf(string(i.Component) + "-" + i.Node)
+}
+
 func (i *instance) auditLog() string { return i.cluster.path("audit-" + i.Node + ".log") }
 
 func (i *instance) retarget(version skew.Version) {

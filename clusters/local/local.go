@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +81,7 @@ func (c *cluster) prepare(context.Context) (err error) {
 		}
 		c.instances = append(c.instances, &instance{Instance: planned, cluster: c, port: port})
 	}
-	front, err := c.frontDoor()
+	front, err := c.frontDoor(balancer.RoundRobin, 0)
 	if err != nil {
 		return err
 	}
@@ -88,11 +89,14 @@ func (c *cluster) prepare(context.Context) (err error) {
 		os.WriteFile(c.path("audit-policy.yaml"), []byte(audit.Policy), 0o600),
 		c.keys.writeKubeconfig(c.Kubeconfig(), front, adminUser, "system:masters"),
 	}
-	for _, component := range []skew.Component{skew.ControllerManager, skew.Scheduler} {
-		errs = append(errs, c.keys.writeKubeconfig(c.kubeconfigOf(string(component)), front, "system:"+string(component)))
-	}
-	for _, server := range c.of(skew.APIServer, "") {
-		errs = append(errs, c.keys.writeKubeconfig(c.kubeconfigOf(server.Node), server.address(), adminUser, "system:masters"))
+	for n, server := range c.of(skew.APIServer, "") {
+		// As on kind, controllers prefer the server beside them. A garbage collector
+		// whose connections meet servers of two releases stops watching custom kinds.
+		beside, err := c.frontDoor(balancer.InOrder, n)
+		errs = append(errs, err, c.keys.writeKubeconfig(c.kubeconfigOf(server.Node), server.address(), adminUser, "system:masters"))
+		for _, i := range append(c.of(skew.ControllerManager, server.Node), c.of(skew.Scheduler, server.Node)...) {
+			errs = append(errs, c.keys.writeKubeconfig(i.kubeconfig(), beside, "system:"+string(i.Component)))
+		}
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err
@@ -101,8 +105,9 @@ func (c *cluster) prepare(context.Context) (err error) {
 	return err
 }
 
-// frontDoor returns the lone API server's address, or starts a balancer.
-func (c *cluster) frontDoor() (string, error) {
+// frontDoor returns the lone API server's address, or starts a balancer that
+// begins with the server at the given index.
+func (c *cluster) frontDoor(policy func([]string, balancer.Health) balancer.Dial, first int) (string, error) {
 	var addresses []string
 	for _, server := range c.of(skew.APIServer, "") {
 		addresses = append(addresses, server.address())
@@ -114,7 +119,7 @@ func (c *cluster) frontDoor() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("starting the load balancer: %w", err)
 	}
-	go balancer.Serve(c.life, listener, balancer.RoundRobin(addresses, func(ctx context.Context, address string) error {
+	go balancer.Serve(c.life, listener, policy(slices.Concat(addresses[first:], addresses[:first]), func(ctx context.Context, address string) error {
 		_, err := kube.GetHealthy(ctx, c.keys.client, "https://"+address+"/readyz")
 		return err
 	}))

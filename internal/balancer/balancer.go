@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -71,18 +72,33 @@ func RoundRobin(addresses []string, ready Health) Dial {
 			defer cancel()
 			return ready(ctx, address)
 		}
-		var failures error
-		for _, health := range []Health{prompt, ready, func(context.Context, string) error { return nil }} {
-			for n := range addresses {
-				conn, err := dialIf(ctx, addresses[(first+n)%len(addresses)], health)
-				if err == nil {
-					return conn, nil
-				}
-				failures = errors.Join(failures, err)
-			}
-		}
-		return nil, failures
+		return dialFirst(ctx, slices.Concat(addresses[first:], addresses[:first]), prompt, ready, listens)
 	}
+}
+
+// InOrder is RoundRobin for a client whose connections should all reach the same
+// server: each goes to the first address that is ready.
+func InOrder(addresses []string, ready Health) Dial {
+	return func(ctx context.Context) (io.ReadWriteCloser, error) {
+		return dialFirst(ctx, addresses, ready, listens)
+	}
+}
+
+func listens(context.Context, string) error { return nil }
+
+// dialFirst goes through the addresses once for each test of health.
+func dialFirst(ctx context.Context, addresses []string, tests ...Health) (io.ReadWriteCloser, error) {
+	var failures error
+	for _, health := range tests {
+		for _, address := range addresses {
+			conn, err := dialIf(ctx, address, health)
+			if err == nil {
+				return conn, nil
+			}
+			failures = errors.Join(failures, err)
+		}
+	}
+	return nil, failures
 }
 
 func dialIf(ctx context.Context, address string, ready Health) (net.Conn, error) {

@@ -117,3 +117,19 @@ func TestServeForwardsBothWaysUntilItsContextEnds(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestInOrderKeepsToTheFirstServerThatIsReady(t *testing.T) {
+	addresses := []string{backend(t, "a").Addr().String(), backend(t, "b").Addr().String(), backend(t, "c").Addr().String()}
+	for unready, want := range map[string]string{"": "aaa", addresses[0]: "bbb"} {
+		front := listen(t)
+		go Serve(t.Context(), front, InOrder(addresses, func(_ context.Context, address string) error {
+			if address == unready {
+				return errors.New("starting")
+			}
+			return nil
+		}))
+		if got := letter(t, connect(t, front)) + letter(t, connect(t, front)) + letter(t, connect(t, front)); got != want {
+			t.Errorf("the connections reached %s, want %s", got, want)
+		}
+	}
+}
