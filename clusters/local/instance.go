@@ -16,6 +16,10 @@ import (
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 
+// awayGrace is how long after an API server's return a component's exit is
+// still put down to its absence.
+const awayGrace = 15 * time.Second
+
 // instance is one control-plane program and the process that now runs it.
 type instance struct {
 	skew.Instance
@@ -134,7 +138,7 @@ func (i *instance) watch(watched *process.Process, since time.Time) {
 		return
 	}
 	killed := watched.Signalled()
-	excused := i.Component != skew.APIServer && !killed && (i.cluster.absence.Explains(since) || lostElection.MatchString(watched.LogEnd()))
+	excused := i.Component != skew.APIServer && !killed && (i.cluster.absence.Explains(since, awayGrace) || lostElection.MatchString(watched.LogEnd()))
 	if !excused {
 		i.cluster.report(watched.ExitError(fmt.Sprintf("%s %s", i.Name(), i.Version)))
 	} else if err := i.startLocked(i.cluster.life); err != nil {

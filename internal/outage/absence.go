@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// absenceGrace covers a program that gives up some time after losing its server.
-const absenceGrace = 20 * time.Second
-
 // Absence remembers when an API server was last taken away on purpose.
 type Absence struct {
 	mu    sync.Mutex
@@ -28,9 +25,9 @@ func (a *Absence) Begin() (end func()) {
 }
 
 // Explains reports whether the absence can explain the exit, just now, of a
-// program that started at the given time.
-func (a *Absence) Explains(started time.Time) bool {
+// program that started at the given time, and may give up as late as grace after it.
+func (a *Absence) Explains(started time.Time, grace time.Duration) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.away > 0 || started.Before(a.ended) && time.Since(a.ended) < absenceGrace
+	return a.away > 0 || started.Before(a.ended) && time.Since(a.ended) < grace
 }

@@ -8,10 +8,11 @@ import (
 
 func TestAnAbsenceExplainsOnlyExitsThatFollowItClosely(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		const grace = 20 * time.Second
 		var absence Absence
 		expect := func(when string, started time.Time, want bool) {
 			t.Helper()
-			if got := absence.Explains(started); got != want {
+			if got := absence.Explains(started, grace); got != want {
 				t.Errorf("%s: explained is %t, want %t", when, got, want)
 			}
 		}
@@ -24,7 +25,7 @@ func TestAnAbsenceExplainsOnlyExitsThatFollowItClosely(t *testing.T) {
 		<-time.After(time.Second)
 		expect("just after it", old, true)
 		expect("for a program that started after it", time.Now(), false)
-		<-time.After(absenceGrace)
+		<-time.After(grace)
 		expect("long after it", old, false)
 	})
 }

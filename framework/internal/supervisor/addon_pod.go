@@ -155,7 +155,7 @@ func (p *addonPods) readyPod(ctx context.Context) (*corev1.Pod, error) {
 		}
 	}
 	err = errors.New(kube.DescribePod(&pods[0]))
-	if restarts(&pods[0]) >= maxQuickExits && !p.absence.Explains(pods[0].CreationTimestamp.Time) {
+	if restarts(&pods[0]) >= maxQuickExits && !p.absence.Explains(pods[0].CreationTimestamp.Time, awayGrace) {
 		return nil, await.Final(err)
 	}
 	return nil, err

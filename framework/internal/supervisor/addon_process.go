@@ -109,7 +109,7 @@ func (p *addonProcess) launch() error {
 
 func (p *addonProcess) watch(watched *process.Process, started time.Time) {
 	<-watched.Done()
-	excused := p.absence.Explains(started)
+	excused := p.absence.Explains(started, awayGrace)
 	select {
 	case <-time.After(restartPause):
 	case <-p.life.Done():

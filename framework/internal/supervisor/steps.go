@@ -23,7 +23,11 @@ import (
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
-const canaryLimit = 2 * time.Minute
+const (
+	canaryLimit = 2 * time.Minute
+	// awayGrace covers a program that gives up some time after losing its server.
+	awayGrace = 20 * time.Second
+)
 
 func (s *supervisor) takeStep(ctx context.Context, step skew.Step) error {
 	ctx, cancel := await.Limit(ctx, s.config.StepTimeout)
