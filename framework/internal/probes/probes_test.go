@@ -73,6 +73,27 @@ func TestTheWatchMayRelistButNotSkip(t *testing.T) {
 	}
 }
 
+func TestAStalledWatchFailsItsStepUnlessItCatchesUp(t *testing.T) {
+	for stall, want := range map[time.Duration]report.Status{patience - time.Second: report.Passed, patience + time.Second: report.Failed} {
+		synctest.Test(t, func(t *testing.T) {
+			l := &ledger{written: map[int64]time.Time{}, seen: map[int64]bool{}}
+			write := func(number int64) { l.update(func() { l.written[number] = time.Now() }) }
+			deliver := func(number int64) { l.update(func() { l.seen[number], l.reached = true, number }) }
+			write(1)
+			deliver(1)
+			s := &Set{probes: []probe{{name: watch, start: func(context.Context) (recording, error) { return l.records, nil }}}}
+			findings, _ := s.Through(t.Context(), skew.Step{Kind: skew.StepAPIServer}, func() error {
+				time.AfterFunc(time.Millisecond, func() { write(2) })
+				time.AfterFunc(stall, func() { deliver(2) })
+				return nil
+			})
+			if f := findings[0]; f.Result.Status != want || f.Err != nil {
+				t.Errorf("a stall of %s: %+v", stall, f)
+			}
+		})
+	}
+}
+
 func TestAnOutageLastsUntilTheServerAnswersAgain(t *testing.T) {
 	var recorder outage.Recorder
 	at := func(second int64) time.Time { return time.Unix(second, 0) }

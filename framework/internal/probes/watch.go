@@ -18,6 +18,9 @@ import (
 	"github.com/skewwalk/skewwalk/internal/outage"
 )
 
+// stalledAfter is long enough that an event is not merely on its way.
+const stalledAfter = 30 * time.Second
+
 // ledger matches acknowledged writes against watch events. A watch may break,
 // and a server may say that it cannot resume one, but it must never skip.
 type ledger struct {
@@ -46,6 +49,20 @@ func (l *ledger) update(change func()) {
 	}
 }
 
+// records shows a stalled watch as failing for as long as it stalls. One that
+// catches up has lost nothing, so no outage remains.
+func (l *ledger) records(context.Context) ([]outage.Record, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	record := l.recorder.Record()
+	if began, waiting := l.written[l.oldest()]; waiting && time.Since(began) > stalledAfter {
+		record.Failing = true
+		record.Outages = append(record.Outages, outage.Interval{Start: began, End: time.Now(),
+			Cause: "the server acknowledged a write that the watch has not delivered"})
+	}
+	return []outage.Record{record}, nil
+}
+
 func (l *ledger) oldest() (oldest int64) {
 	for number := range l.written {
 		if oldest == 0 || number < oldest {
@@ -70,7 +87,7 @@ func (s *Set) addWatch(ctx context.Context, _ control.Status) error {
 		}
 		go l.follow(ctx, counters, counter.ResourceVersion)
 		go l.write(ctx, counters)
-		return func(context.Context) ([]outage.Record, error) { return []outage.Record{l.recorder.Record()}, nil }, nil
+		return l.records, nil
 	}})
 	return s.client.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(watch)})
 }
