@@ -72,12 +72,13 @@ func bench(ctx context.Context, provider, only string, rounds int) (err error) {
 // compare prints each job's median, and its ratio to the first job's.
 func compare(ctx context.Context, jobs []job, rounds int) error {
 	times, memory := make([][]float64, len(jobs)), make([][]int, len(jobs))
-	for range rounds {
+	for round := range rounds {
 		for n, j := range jobs {
 			m, err := j.run(ctx)
 			if err != nil {
 				return fmt.Errorf("%s: %w", j.name, err)
 			}
+			log.Printf("%s, %d of %d: %.1f s", j.name, round+1, rounds, m.took.Seconds())
 			times[n], memory[n] = append(times[n], m.took.Seconds()), append(memory[n], m.megabytes)
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,13 +32,12 @@ func walk(provider string, args ...string) func(context.Context) (measurement, e
 		if err != nil {
 			return m, err
 		}
-		defer func() { _ = os.RemoveAll(out) }()
 		var output bytes.Buffer
 		cmd := interruptible(ctx, binary, walkArgs(provider, out, args...)...)
 		cmd.Stdout, cmd.Stderr = &output, &output
 		started := time.Now()
 		if err := cmd.Start(); err != nil {
-			return m, err
+			return m, errors.Join(err, os.Remove(out))
 		}
 		ended := make(chan error)
 		go func() { ended <- cmd.Wait() }()
@@ -47,9 +47,9 @@ func walk(provider string, args ...string) func(context.Context) (measurement, e
 				m.megabytes = max(m.megabytes, runnerMegabytes(cmd.Process.Pid))
 			case err := <-ended:
 				if m.took = time.Since(started); err != nil {
-					return m, fmt.Errorf("%w\n%s", err, output.String())
+					return m, fmt.Errorf("%w; its reports and logs are in %s\n%s", err, out, output.String())
 				}
-				return m, nil
+				return m, os.RemoveAll(out)
 			}
 		}
 	}
