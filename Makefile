@@ -50,6 +50,6 @@ soak: ## Repeat walks, and strike others with faults at seeded random moments (S
 	SOAK_WALKS=$${SOAK_WALKS:-6} SOAK_RUNS=$${SOAK_RUNS:-22} go test -count=1 -timeout 0 -v -run Soak ./test
 
 fuzz: ## Fuzz each parser (FUZZ_TIME)
-	for target in framework/internal/plan:Parse framework/internal/manifest:Read clusters/skew:Parse clusters/skew:ParsePin; do \
+	for target in framework/internal/input/plan:Parse framework/internal/input/manifest:Read clusters/skew:Parse clusters/skew:ParsePin; do \
 		go test -run '^$$' -fuzz "^Fuzz$${target#*:}\$$" -fuzztime "$${FUZZ_TIME:-30s}" "./$${target%:*}" || exit; \
 	done

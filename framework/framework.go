@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/kube"
 )
 

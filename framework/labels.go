@@ -7,7 +7,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 )
 
 // Labels that users filter by. Pass them to It or Describe.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 
-	"github.com/skewwalk/skewwalk/framework/internal/control"
-	"github.com/skewwalk/skewwalk/framework/internal/textfile"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
 const (

@@ -18,10 +18,10 @@ import (
 
 	"github.com/skewwalk/skewwalk/fixtures"
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
-	"github.com/skewwalk/skewwalk/framework/internal/specs"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
+	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
 // Main runs the command line with the given suites, and exits.

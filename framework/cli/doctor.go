@@ -13,9 +13,9 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/kind"
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
-	"github.com/skewwalk/skewwalk/framework/internal/runs"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/runs"
+	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 )
 
 // checkFlags defines what is checked, which is the same for run and verify.

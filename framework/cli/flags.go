@@ -17,9 +17,9 @@ import (
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/fixtures"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
 // planFlags builds a plan: the defaults, then the environment, then the plan

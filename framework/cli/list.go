@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
-	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
 func listCmd(suites []framework.Suite) *cobra.Command {

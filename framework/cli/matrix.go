@@ -9,9 +9,9 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
-	"github.com/skewwalk/skewwalk/framework/internal/matrix"
-	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/input/matrix"
+	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
 func matrixCmd(suites []framework.Suite) *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
 func reportCmd() *cobra.Command {

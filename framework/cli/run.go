@@ -10,11 +10,11 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
-	"github.com/skewwalk/skewwalk/framework/internal/progress"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
-	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
 	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 

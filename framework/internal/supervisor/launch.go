@@ -16,8 +16,8 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/kind"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
-	"github.com/skewwalk/skewwalk/framework/internal/runs"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/runs"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/framework/internal/workloads"
+	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 

@@ -11,14 +11,14 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/kind"
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
-	"github.com/skewwalk/skewwalk/framework/internal/exit"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
-	"github.com/skewwalk/skewwalk/framework/internal/probes"
-	"github.com/skewwalk/skewwalk/framework/internal/progress"
-	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/probes"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/framework/internal/workloads"
 	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 

@@ -11,12 +11,12 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/kind"
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
-	"github.com/skewwalk/skewwalk/framework/internal/probes"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/probes"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
-	"github.com/skewwalk/skewwalk/framework/internal/runs"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/runs"
 	"github.com/skewwalk/skewwalk/framework/internal/workloads"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )

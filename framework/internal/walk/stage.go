@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
-	"github.com/skewwalk/skewwalk/framework/internal/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/framework/internal/workloads"
 	"github.com/skewwalk/skewwalk/internal/await"
 )

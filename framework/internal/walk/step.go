@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
-	"github.com/skewwalk/skewwalk/framework/internal/probes"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/probes"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/await"
 )
 

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
-	"github.com/skewwalk/skewwalk/framework/internal/textfile"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
 const verifyFormat = 1

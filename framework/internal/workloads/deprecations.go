@@ -17,8 +17,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 )
 
 type subjectKey struct{}

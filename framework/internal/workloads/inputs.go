@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/skewwalk/skewwalk/framework/internal/manifest"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 )
 
 // The suites that this package's results belong to.

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
-	"github.com/skewwalk/skewwalk/framework/internal/textfile"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 )
 
 // MaxJobs is the most jobs that GitHub takes in one matrix.

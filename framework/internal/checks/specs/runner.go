@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skewwalk/skewwalk/framework/internal/control"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/process"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )

@@ -86,7 +86,7 @@ func TestBuildRefuses(t *testing.T) {
 
 // A field that the workflow forgot would run the default walk under another's name.
 func TestTheNightlyWorkflowPassesOnEveryField(t *testing.T) {
-	workflow, err := os.ReadFile("../../../.github/workflows/nightly.yml")
+	workflow, err := os.ReadFile("../../../../.github/workflows/nightly.yml")
 	if err != nil {
 		t.Fatal(err)
 	}

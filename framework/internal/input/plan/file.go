@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/skewwalk/skewwalk/clusters"
-	"github.com/skewwalk/skewwalk/framework/internal/textfile"
+	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
 const maxFileBytes = 1 << 20

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/skewwalk/skewwalk/framework/internal/textfile"
+	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
 // The limits on input, each far above the largest real charts.

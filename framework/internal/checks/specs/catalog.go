@@ -12,7 +12,7 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/control"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 )
 
 // Spec is one spec as it is known before it runs.

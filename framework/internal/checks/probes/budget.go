@@ -9,7 +9,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/fixtures"
-	"github.com/skewwalk/skewwalk/framework/internal/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 )
 
 // expected is the budget of an outage that the step is bound to cause. The
