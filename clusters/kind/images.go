@@ -93,7 +93,7 @@ func (c *cluster) load(ctx context.Context, n *node, programs ...clusters.Image)
 	if err := c.images.once(archive, func() error { return c.writeArchive(archive, programs) }); err != nil {
 		return err
 	}
-	return c.images.once(n.name+"/"+archive, func() error { return n.importArchive(ctx, c.share.onNode(archive)) })
+	return c.images.once(n.name+"/"+archive, func() error { return c.importArchive(ctx, n, archive) })
 }
 
 func (c *cluster) writeArchive(archive string, programs []clusters.Image) error {
@@ -131,10 +131,19 @@ func (c *cluster) wrap(program clusters.Image) (ociimage.Image, error) {
 	}, nil
 }
 
-func (n *node) importArchive(ctx context.Context, archive string) error {
-	return n.doSlow(ctx, "importing "+path.Base(archive),
-		`snapshotter=$(sed -n 's/^ *snapshotter = "\(.*\)"/\1/p' /etc/containerd/config.toml | head -n 1)
-exec ctr --namespace=k8s.io images import --snapshotter="${snapshotter:-overlayfs}" `+command(archive))
+func (c *cluster) importArchive(ctx context.Context, n *node, archive string) error {
+	return n.doSlow(ctx, "importing "+archive, importScript(c.images.containerdVersion, c.share.onNode(archive)))
+}
+
+func importScript(containerdVersion, archive string) string {
+	args := []string{archive}
+	// From 2.0 ctr hands the work to the transfer service, which unpacks only for
+	// overlayfs. ctr 1.6 lacks the flag.
+	if !strings.HasPrefix(containerdVersion, "1.") {
+		args = []string{"--local", archive}
+	}
+	return `snapshotter=$(sed -n 's/^ *snapshotter = "\(.*\)"/\1/p' /etc/containerd/config.toml | head -n 1)
+exec ctr --namespace=k8s.io images import --snapshotter="${snapshotter:-overlayfs}" ` + command(args...)
 }
 
 func (c *cluster) LoadImage(ctx context.Context, name string) error {
@@ -153,7 +162,7 @@ func (c *cluster) LoadImage(ctx context.Context, name string) error {
 		return err
 	}
 	return forEach(ctx, c.nodes, func(ctx context.Context, n *node) error {
-		if err := n.importArchive(ctx, c.share.onNode(archive)); err != nil {
+		if err := c.importArchive(ctx, n, archive); err != nil {
 			return err
 		}
 		held, err := n.imageNames(ctx)

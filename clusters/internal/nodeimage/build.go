@@ -27,7 +27,7 @@ const debianSuite = "trixie"
 
 var debianOptions = []string{
 	"--variant=essential",
-	"--include=systemd,systemd-sysv,containerd,runc,containernetworking-plugins,catatonit," +
+	"--include=systemd,systemd-sysv,runc,containernetworking-plugins,catatonit,fuse-overlayfs," +
 		"iptables,nftables,conntrack,iproute2,procps,mount,kmod,mawk,curl,ca-certificates",
 	"--dpkgopt=force-unsafe-io",
 	"--dpkgopt=path-exclude=/usr/share/man/*",
@@ -68,7 +68,7 @@ func build(ctx context.Context, r Request, cacheDir string, say func(string, ...
 	}
 	work := filepath.Join(cacheDir, "node-image")
 	lock := flock.New(work + ".lock")
-	say("building the node image from Debian %s (once; about a minute)", debianSuite)
+	say("building the node image, once: about 3 minutes on two cores, 300 MB of downloads and 600 MB in the engine")
 	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
 		return fmt.Errorf("waiting for another run's build of the node image: %w", err)
 	}
@@ -84,17 +84,19 @@ func build(ctx context.Context, r Request, cacheDir string, say func(string, ...
 		return err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	archive, err := writeArchive(ctx, work, r.Arch)
+	archive, err := writeArchive(ctx, work, r.Arch, say)
 	if err != nil {
 		return fmt.Errorf("building the node image: %w", err)
 	}
+	say("node image: loading it into %s", r.Engine)
 	return r.Engine.Run(ctx, "load", "--input", archive)
 }
 
-func writeArchive(ctx context.Context, work, arch string) (string, error) {
+func writeArchive(ctx context.Context, work, arch string, say func(string, ...any)) (string, error) {
 	debian := filepath.Join(work, "debian.tar")
 	var additions ociimage.Files
 	group, ctx := errgroup.WithContext(ctx)
+	say("node image: installing Debian %s", debianSuite)
 	group.Go(func() error { return bootstrapDebian(ctx, debian) })
 	group.Go(func() error {
 		fromKind, err := readKindFiles(ctx, work)
@@ -102,12 +104,13 @@ func writeArchive(ctx context.Context, work, arch string) (string, error) {
 			return err
 		}
 		additions = append(fromKind, ownFiles...)
-		for _, p := range programs {
-			binary, err := p.compile(ctx, filepath.Join(work, p.name), arch)
+		for n, p := range programs {
+			say("node image: compiling %s (%d of %d)", p.name, n+1, len(programs))
+			binaries, err := p.compile(ctx, filepath.Join(work, p.name), arch)
 			if err != nil {
 				return fmt.Errorf("compiling %s: %w", p.name, err)
 			}
-			additions = append(additions, ociimage.File{Path: ProgramsDir + "/" + p.name, Mode: 0o755, Source: binary})
+			additions = append(additions, binaries...)
 		}
 		return nil
 	})

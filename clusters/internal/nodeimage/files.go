@@ -30,6 +30,7 @@ var kindFiles = []string{
 	"etc/sysctl.d/10-network-magic.conf",
 	"etc/sysctl.d/10-network-security.conf",
 	units + "containerd.service",
+	units + "containerd-fuse-overlayfs.service",
 	units + "kubelet.service",
 	units + "kubelet.slice",
 	units + "kubelet.service.d/10-kubeadm.conf",
@@ -39,6 +40,10 @@ var kindFiles = []string{
 
 var ownFiles = ociimage.Files{
 	{Path: "etc/containerd/config.toml", Mode: 0o644, Text: `version = 2
+
+[proxy_plugins."fuse-overlayfs"]
+  type = "snapshot"
+  address = "/run/containerd-fuse-overlayfs.sock"
 
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "` + PauseImage + `"
@@ -62,7 +67,6 @@ var ownFiles = ociimage.Files{
 	{Path: "etc/kubernetes/manifests/", Mode: 0o755},
 	// A network plugin that the user installs copies itself to /opt/cni/bin.
 	{Path: "opt/cni/bin", Link: "/usr/lib/cni"},
-	{Path: "usr/local/bin/containerd", Link: "/usr/bin/containerd"},
 	{Path: ProgramsDir + "/pause", Link: "/usr/bin/catatonit"},
 	enabled("containerd.service"),
 	enabled("kubelet.service"),
