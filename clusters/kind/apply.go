@@ -82,7 +82,7 @@ func (c *cluster) restart(ctx context.Context, n *node, component skew.Component
 	return c.restartProxy(ctx, n, v)
 }
 
-// upgradeWithKubeadm moves one control-plane node. After the last, kubeadm also
+// upgradeWithKubeadm moves one control-plane node. With one of them, kubeadm also
 // moves kube-proxy.
 func (c *cluster) upgradeWithKubeadm(ctx context.Context, step skew.Step) error {
 	nodes, err := c.nodesWith(skew.APIServer, step.Node)

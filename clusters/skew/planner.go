@@ -97,9 +97,13 @@ func (p *planner) hopUp(target Version, moveNodes bool) {
 	p.catchUp(target)
 	planes := p.Topology.ControlPlaneNames()
 	if p.Strategy == Kubeadm {
+		withProxy := len(planes) - 1
+		if target.Minor < kubeadmHoldsProxyMinor {
+			withProxy = 0
+		}
 		for n, node := range planes {
 			moved := p.state().Of(APIServer, ControllerManager, Scheduler).On(node)
-			if n == len(planes)-1 { // kubeadm holds kube-proxy back until the last one.
+			if n == withProxy {
 				moved = append(moved, p.state().Of(Proxy)...)
 			}
 			p.move(Step{Kind: StepControlPlane, Node: p.ifSeveralPlanes(node)}, moved, target)

@@ -71,6 +71,25 @@ func TestStages(t *testing.T) {
 	}
 }
 
+func TestKubeadmMovesKubeProxyWithTheFirstControlPlaneUpTo127(t *testing.T) {
+	for to, want := range map[string]string{"1.27.3": "control-plane-1", "1.28.0": "control-plane-3"} {
+		r := route(t, "1.27.0", to, "", func(r *skew.Route) { kubeadm(r); r.Topology.ControlPlanes = 3 })
+		r.From.Minor = r.To[0].Minor - 1
+		walk, err := skew.Plan(r)
+		got := ""
+		for _, stage := range walk.Stages {
+			for _, change := range stage.Step.Changes {
+				if change.Component == skew.Proxy {
+					got += stage.Step.Node
+				}
+			}
+		}
+		if got != want {
+			t.Errorf("to %s: kube-proxy moves with %q (%v), want %s", to, got, err, want)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for want, r := range map[string]skew.Route{
 		"kubelet may be at most 3 minors older":       route(t, "1.34.3", "", "kubelet=1.30.3", nil),

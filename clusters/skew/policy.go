@@ -40,13 +40,22 @@ func maxLag(i Instance) int {
 // Check returns the first rule that s breaks, or nil.
 func Check(s State) *Violation { return check(s, InPlace) }
 
+// kubeadmHoldsProxyMinor is the release from which kubeadm moves kube-proxy with
+// the last control plane. Before it, kube-proxy moves with the first.
+const kubeadmHoldsProxyMinor = 28
+
 // check applies the policy. kubeadm points each controller manager and
-// scheduler at the API server beside it, so only that one constrains them.
+// scheduler at the API server beside it, so only that one constrains them. Where
+// kubeadm itself puts kube-proxy ahead of some API servers, that is no breach.
 func check(s State, strategy Strategy) *Violation {
 	for _, i := range s {
 		servers := s.Of(APIServer)
 		if strategy == Kubeadm && (i.Component == ControllerManager || i.Component == Scheduler) {
 			servers = servers.On(i.Node)
+		}
+		if strategy == Kubeadm && i.Component == Proxy && i.Version.Minor < kubeadmHoldsProxyMinor {
+			newest := servers.Newest()
+			servers = servers.where(func(server Instance) bool { return server.Version == newest })
 		}
 		for _, server := range servers {
 			if rule := ruleBroken(i, server.Version); rule != "" {

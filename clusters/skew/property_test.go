@@ -39,6 +39,9 @@ func legal(state skew.State, strategy skew.Strategy) bool {
 			oldest = hi - reach
 		case skew.Proxy:
 			kubelets := minors(skew.Kubelet, "")
+			if strategy == skew.Kubeadm && minor <= 27 { // It moves with the first control plane.
+				lo = hi
+			}
 			oldest, newest = max(hi, slices.Max(kubelets))-reach, min(lo, slices.Min(kubelets)+reach)
 		}
 		if minor < oldest || minor > newest {
