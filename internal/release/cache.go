@@ -46,6 +46,13 @@ type Request struct {
 	Programs []string
 }
 
+// programMegabytes is the mean size of a recent release's programs.
+const programMegabytes = 75
+
+func (r Request) cost() string {
+	return fmt.Sprintf("about %d MB in the cache", len(r.Programs)*programMegabytes)
+}
+
 // ControlPlanePrograms are what a cluster with simulated nodes runs.
 func ControlPlanePrograms() []string {
 	return []string{string(skew.APIServer), string(skew.ControllerManager), string(skew.Scheduler)}

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/await"
 )
 
 // conda installs conda-forge's packages with the user's own client, which
@@ -77,7 +78,8 @@ func (c *conda) list(ctx context.Context, _ skew.Version, p Platform) ([]skew.Ve
 }
 
 func (c *conda) fetch(ctx context.Context, r Request, dir string, say Progress) error {
-	say(fmt.Sprintf("installing Kubernetes %s from conda-forge", r.Version))
+	say(fmt.Sprintf("installing Kubernetes %s from conda-forge, once: %s", r.Version, r.cost()))
+	defer await.Every(progressInterval, func() { say(fmt.Sprintf("still installing Kubernetes %s", r.Version)) })()
 	prefix := filepath.Join(dir, "env")
 	args := []string{"create", "--yes", "--quiet", "--prefix", prefix}
 	for _, program := range r.Programs {

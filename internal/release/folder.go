@@ -2,12 +2,14 @@ package release
 
 import (
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -72,6 +74,9 @@ func checkVersion(ctx context.Context, dir, program string, r Request) error {
 		return nil
 	}
 	got, err := AskVersion(ctx, path)
+	if err != nil && ctx.Err() == nil && runsOnlyOnNodes(program) && needsLoader(path) {
+		return nil // The node has the C library that this machine may lack, and reports the version.
+	}
 	if err != nil {
 		return err
 	}
@@ -79,6 +84,19 @@ func checkVersion(ctx context.Context, dir, program string, r Request) error {
 		return fmt.Errorf("its %s is %s, not %s", program, got, r.Version)
 	}
 	return nil
+}
+
+func runsOnlyOnNodes(program string) bool {
+	return slices.Contains([]string{string(skew.Kubelet), string(skew.Proxy), "kubeadm"}, program)
+}
+
+func needsLoader(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP })
 }
 
 var versionInText = regexp.MustCompile(`v1\.\d+\.\d+\S*`)

@@ -9,10 +9,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/mod/modfile"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/await"
 )
 
 const kubernetesModule = "k8s.io/kubernetes"
@@ -50,6 +52,8 @@ func (gomod) list(ctx context.Context, _ skew.Version, p Platform) ([]skew.Versi
 }
 
 func (gomod) fetch(ctx context.Context, r Request, dir string, say Progress) error {
+	say(fmt.Sprintf("compiling Kubernetes %s from its Go module, once: up to 10 minutes on two cores, some GB in Go's caches, and %s",
+		r.Version, r.cost()))
 	work := filepath.Join(dir, "module")
 	if err := os.Mkdir(work, 0o755); err != nil {
 		return err
@@ -78,9 +82,12 @@ func (gomod) fetch(ctx context.Context, r Request, dir string, say Progress) err
 		return err
 	}
 	for n, program := range r.Programs {
-		say(fmt.Sprintf("compiling %s %s (%d of %d; the first takes minutes)", program, r.Version, n+1, len(r.Programs)))
+		doing, began := fmt.Sprintf("compiling %s %s (%d of %d)", program, r.Version, n+1, len(r.Programs)), time.Now()
+		say(doing)
+		stop := await.Every(progressInterval, func() { say(fmt.Sprintf("still %s after %s", doing, time.Since(began).Round(time.Second))) })
 		_, err := goTool(ctx, work, r.Platform, "build", "-o", filepath.Join(dir, program),
 			"-ldflags", versionFlags(r.Version), kubernetesModule+"/cmd/"+program)
+		stop()
 		if err != nil {
 			return err
 		}

@@ -41,6 +41,8 @@ func newMirror(t *testing.T, broken fault) *mirror {
 			return
 		case name == "stable-1.34.txt":
 			body = "v1.34.10\n"
+		case name == "stable.txt":
+			body = "v1.35.2\n"
 		case strings.HasSuffix(name, ".txt"):
 			w.WriteHeader(http.StatusNotFound)
 		case strings.HasSuffix(name, ".sha256"):

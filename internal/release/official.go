@@ -17,8 +17,11 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
-// stallLimit ends a download from which nothing has arrived for so long.
-const stallLimit = 30 * time.Second
+const (
+	// stallLimit ends a download from which nothing has arrived for so long.
+	stallLimit       = 30 * time.Second
+	downloadInterval = 5 * time.Second
+)
 
 // official downloads from dl.k8s.io, or from a mirror with the same layout.
 type official struct{ base string }
@@ -35,11 +38,10 @@ func (o official) list(ctx context.Context, minor skew.Version, p Platform) ([]s
 	if p.OS != "linux" {
 		return nil, fmt.Errorf("there are no official server binaries for %s", p.OS)
 	}
-	text, err := o.text(ctx, fmt.Sprintf("%s/stable-%s.txt", o.base, minor.Series()))
-	if err != nil {
-		return nil, err
+	if minor == anyMinor {
+		return o.newestTwo(ctx)
 	}
-	newest, err := skew.Parse(text)
+	newest, err := o.stable(ctx, fmt.Sprintf("stable-%s.txt", minor.Series()))
 	if err != nil {
 		return nil, err
 	}
@@ -50,20 +52,35 @@ func (o official) list(ctx context.Context, minor skew.Version, p Platform) ([]s
 	return found, nil
 }
 
+func (o official) stable(ctx context.Context, file string) (skew.Version, error) {
+	text, err := o.text(ctx, o.base+"/"+file)
+	if err != nil {
+		return skew.Version{}, err
+	}
+	return skew.Parse(text)
+}
+
 func (o official) fetch(ctx context.Context, r Request, dir string, say Progress) error {
-	for _, program := range r.Programs {
+	for n, program := range r.Programs {
 		url := fmt.Sprintf("%s/%s/bin/%s/%s/%s", o.base, r.Version.Tag(), r.Platform.OS, r.Platform.Arch, program)
 		want, err := o.text(ctx, url+".sha256")
 		if err != nil {
 			return err
+		}
+		if n == 0 {
+			say(fmt.Sprintf("downloading Kubernetes %s, once: %s", r.Version, r.cost()))
 		}
 		file, err := os.OpenFile(filepath.Join(dir, program), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o755)
 		if err != nil {
 			return err
 		}
 		sum := sha256.New()
-		err = download(ctx, url, io.MultiWriter(file, sum), func(percent int64) {
-			say(fmt.Sprintf("downloading %s %s: %d%%", program, r.Version, percent))
+		var shown time.Time
+		err = download(ctx, url, io.MultiWriter(file, sum), func(done, total int64) {
+			if time.Since(shown) >= downloadInterval {
+				shown = time.Now()
+				say(fmt.Sprintf("downloading %s %s (%d of %d): %s", program, r.Version, n+1, len(r.Programs), megabytes(done, total)))
+			}
 		})
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err
@@ -78,7 +95,7 @@ func (o official) fetch(ctx context.Context, r Request, dir string, say Progress
 // text returns the first word of a small file.
 func (official) text(ctx context.Context, url string) (string, error) {
 	var body strings.Builder
-	if err := download(ctx, url, &body, func(int64) {}); err != nil {
+	if err := download(ctx, url, &body, func(_, _ int64) {}); err != nil {
 		return "", err
 	}
 	words := strings.Fields(body.String())
@@ -88,7 +105,7 @@ func (official) text(ctx context.Context, url string) (string, error) {
 	return words[0], nil
 }
 
-func download(ctx context.Context, url string, to io.Writer, progress func(percent int64)) error {
+func download(ctx context.Context, url string, to io.Writer, progress func(done, total int64)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stalled := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("nothing arrived for %s", stallLimit)) })
@@ -105,14 +122,11 @@ func download(ctx context.Context, url string, to io.Writer, progress func(perce
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s", url, response.Status)
 	}
-	for done, shown := int64(0), int64(-1); ; {
+	for done := int64(0); ; {
+		progress(done, response.ContentLength)
 		n, err := io.CopyN(to, response.Body, 64<<10)
 		stalled.Reset(stallLimit)
 		done += n
-		if quarter := done * 4 / max(response.ContentLength, 1); quarter > shown && quarter <= 4 {
-			shown = quarter
-			progress(quarter * 25)
-		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -120,4 +134,11 @@ func download(ctx context.Context, url string, to io.Writer, progress func(perce
 			return fmt.Errorf("downloading %s: %w", url, err)
 		}
 	}
+}
+
+func megabytes(done, total int64) string {
+	if total < 0 { // The server has not said.
+		return fmt.Sprintf("%d MB", done/1e6)
+	}
+	return fmt.Sprintf("%d of %d MB", done/1e6, total/1e6)
 }

@@ -23,11 +23,15 @@ type source interface {
 	name() string
 	// usable says what the source lacks on this machine, if anything.
 	usable() error
-	// list returns the releases of one minor that the source offers.
+	// list returns the releases of one minor that the source offers, and maybe
+	// others. For anyMinor, they include the last of each of its two newest minors.
 	list(ctx context.Context, minor skew.Version, p Platform) ([]skew.Version, error)
 	// fetch puts the requested programs, checked, into dir.
 	fetch(ctx context.Context, r Request, dir string, say Progress) error
 }
+
+// anyMinor stands in for a minor where the newest releases are wanted.
+var anyMinor skew.Version
 
 // listingLife is how long a source's list of releases is trusted.
 const listingLife = 6 * time.Hour
@@ -38,6 +42,8 @@ type Store struct {
 	folders []folder
 	sources []source
 	say     Progress
+	// gomodNamed says that the user has asked for compiling, and not just for "auto".
+	gomodNamed bool
 }
 
 // NewStore reads the value of --binaries: a comma-separated list of "auto",
@@ -54,7 +60,7 @@ func NewStore(cacheDir, binaries string, say Progress) (*Store, error) {
 			continue
 		}
 		if n := slices.IndexFunc(known, func(k source) bool { return k.name() == name }); n >= 0 {
-			s.sources = append(s.sources, known[n])
+			s.sources, s.gomodNamed = append(s.sources, known[n]), s.gomodNamed || known[n] == gomod{}
 			continue
 		}
 		dir, err := filepath.Abs(name)
@@ -68,11 +74,18 @@ func NewStore(cacheDir, binaries string, say Progress) (*Store, error) {
 
 // UnavailableError says why each source could not provide a release.
 type UnavailableError struct {
+	// Version is zero if the newest releases were wanted.
 	Version skew.Version
 	Tried   []string
 }
 
 func (e *UnavailableError) Error() string {
+	if e.Version.IsZero() {
+		return fmt.Sprintf("no source offers Kubernetes without compiling it. Tried:\n%s\n"+
+			"To get it: reach dl.k8s.io, or a mirror in SKEWWALK_RELEASE_URL; or install micromamba; "+
+			"or accept minutes of compiling with --binaries gomod or SKEWWALK_BINARIES=gomod.",
+			textutil.Indent(strings.Join(e.Tried, "\n"), "  "))
+	}
 	return fmt.Sprintf("Kubernetes %s cannot be had. Tried:\n%s\n"+
 		"To get it: check that the release exists; choose another source with --binaries (official needs dl.k8s.io, "+
 		"conda needs micromamba, mamba or conda, gomod needs Go); or put its binaries in DIR/%s/ and pass --binaries DIR.",
@@ -172,19 +185,26 @@ func (s *Store) listing(ctx context.Context, from source, minor skew.Version, p 
 	if err := from.usable(); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(s.cache.root, "listings", fmt.Sprintf("%s-%s-%s.json", from.name(), minor.Series(), p))
+	key, wanted := minor.Series().String(), "the releases of "+minor.Series().String()
+	if minor == anyMinor {
+		key, wanted = "newest", "its newest releases"
+	}
+	path := filepath.Join(s.cache.root, "listings", fmt.Sprintf("%s-%s-%s.json", from.name(), key, p))
 	var found []skew.Version
 	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) < listingLife {
 		if data, err := os.ReadFile(path); err == nil && json.Unmarshal(data, &found) == nil {
 			return found, nil
 		}
 	}
-	s.say(fmt.Sprintf("asking %s for the releases of %s", from.name(), minor.Series()))
+	s.say(fmt.Sprintf("asking %s for %s", from.name(), wanted))
 	found, err := from.list(ctx, minor, p)
 	if err != nil {
 		return nil, err
 	}
-	found = ofMinor(slices.DeleteFunc(found, func(v skew.Version) bool { return v.Pre != "" }), minor)
+	found = slices.DeleteFunc(found, func(v skew.Version) bool { return v.Pre != "" })
+	if minor != anyMinor {
+		found = ofMinor(found, minor)
+	}
 	// The file only saves time: an unwritten or half-written one is asked again.
 	if data, err := json.Marshal(found); err == nil && os.MkdirAll(filepath.Dir(path), 0o755) == nil {
 		_ = os.WriteFile(path, data, 0o644)
@@ -193,16 +213,19 @@ func (s *Store) listing(ctx context.Context, from source, minor skew.Version, p 
 }
 
 func ofMinor(all []skew.Version, minor skew.Version) []skew.Version {
-	found := slices.DeleteFunc(slices.Clone(all), func(v skew.Version) bool { return v.Minor != minor.Minor || !v.Exact() })
+	return slices.DeleteFunc(sorted(all), func(v skew.Version) bool { return v.Minor != minor.Minor })
+}
+
+// sorted returns the exact versions, oldest first and each once.
+func sorted(all []skew.Version) []skew.Version {
+	found := slices.DeleteFunc(slices.Clone(all), func(v skew.Version) bool { return !v.Exact() })
 	slices.SortFunc(found, skew.Version.Compare)
 	return slices.Compact(found)
 }
 
 // Cached lists the releases in the cache, oldest first.
 func (s *Store) Cached(p Platform) []skew.Version {
-	found := s.cache.versions(p, string(skew.APIServer))
-	slices.SortFunc(found, skew.Version.Compare)
-	return found
+	return sorted(s.cache.versions(p, string(skew.APIServer)))
 }
 
 // Diagnosis says whether one source can be used.

@@ -97,21 +97,20 @@ func TestAnInterruptedDownloadIsNotCalledUnavailable(t *testing.T) {
 func TestResolveOnlineAndOffline(t *testing.T) {
 	m := newMirror(t, nil)
 	s := m.store(t, "official")
-	wantNewest := func(p Platform, want string) {
+	wantResolved := func(p Platform, want string) {
 		t.Helper()
 		if got, err := s.Resolve(t.Context(), skew.MustParse("1.34"), p); err != nil || got.String() != want {
 			t.Errorf("1.34 is %s (%v), want %s", got, err, want)
 		}
 	}
-	linux := Platform{"linux", "amd64"}
-	wantNewest(linux, "1.34.10")
+	wantResolved(linux, "1.34.10")
 	_, err := s.Resolve(t.Context(), skew.MustParse("1.99"), linux)
 	wantError(t, err, "404")
 	wantRelease(t, s, servers("1.34.3"))
 
 	m.Close()
 	must(t, os.RemoveAll(filepath.Join(m.cacheDir, "listings")))
-	wantNewest(Host(), "1.34.3")
+	wantResolved(Host(), "1.34.3")
 	wantRelease(t, s, servers("1.34.3"))
 	_, err = s.Get(t.Context(), servers("1.34.4"))
 	wantError(t, err, "official: ")
