@@ -23,12 +23,12 @@ func Remove(ctx context.Context, engineName, clusterName string) error {
 	if err != nil {
 		return err
 	}
-	remove := []string{"rm", "--force", "--volumes"}
-	if cli == engine.Podman {
-		remove = append(remove, "--time=0")
-	}
 	if len(containers) > 0 {
-		if err := cli.Run(ctx, append(remove, containers...)...); err != nil {
+		if cli == engine.Podman {
+			// Its rm waits 10 s for each node, and has no --time before 4.0. What this fails to stop, rm does.
+			_ = cli.Run(ctx, append([]string{"stop", "--time=0"}, containers...)...)
+		}
+		if err := cli.Run(ctx, append([]string{"rm", "--force", "--volumes"}, containers...)...); err != nil {
 			return err
 		}
 	}
