@@ -101,14 +101,14 @@ func (p *Provider) Create(ctx context.Context, args ...string) (_ string, err er
 func (p *Provider) plan(ctx context.Context) (config clusters.Config, err error) {
 	config = clusters.Config{Name: "skewwalk-" + rand.String(8), Topology: p.route.Topology, Releases: map[skew.Version]string{}}
 	request := release.Request{Platform: release.Host(), Programs: release.ControlPlanePrograms()}
+	if config.CacheDir, err = release.CacheDir(); err != nil {
+		return config, err
+	}
 	if p.kind != nil {
-		if p.kind.Engine, err = kind.DetectEngine(ctx); err != nil {
+		if p.kind.Engine, err = kind.TryEngine(ctx, config.CacheDir); err != nil {
 			return config, err
 		}
 		request = release.Request{Platform: release.Platform{OS: "linux", Arch: p.kind.Engine.Arch}, Programs: release.NodePrograms()}
-	}
-	if config.CacheDir, err = release.CacheDir(); err != nil {
-		return config, err
 	}
 	store, err := release.NewStore(config.CacheDir, os.Getenv("SKEWWALK_BINARIES"), nil)
 	if err != nil {

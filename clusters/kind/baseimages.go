@@ -3,6 +3,7 @@ package kind
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/internal/nodeimage"
+	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
 // systemLayerScript packs the node's C library, and the tools that kube-proxy
@@ -19,6 +21,8 @@ import (
 const systemLayerScript = `root=$(mktemp -d); trap 'rm -rf "$root"' EXIT
 mkdir -p "$root/usr/sbin"; chmod 755 "$root"
 libc=$(ldd /bin/sh | awk '/libc\.so/ { print $3 }'); libs=$(dirname "$libc")
+# Debian 11 keeps the C library in /lib and these in /usr/lib.
+xtables=$(readlink -f "/usr${libs#/usr}/xtables")
 programs=
 for tool in sh iptables{,-save,-restore} ip6tables{,-save,-restore} conntrack nft ipset; do
 	found=$(command -v $tool) || continue
@@ -26,9 +30,11 @@ for tool in sh iptables{,-save,-restore} ip6tables{,-save,-restore} conntrack nf
 	cp "$real" "$root/usr/sbin/"
 	[ -e "$root/usr/sbin/$tool" ] || ln -s "${real##*/}" "$root/usr/sbin/$tool"
 done
-{ ls "$libs"/lib{resolv,pthread,dl,m,rt}.so.[0-9] "$libs"/libgcc_s.so.1; ldd $programs "$libs"/xtables/*.so | grep -o '/[^ ]* (' | tr -d ' ('; } |
-	sort -u | xargs cp --dereference --parents --target-directory="$root"
-cp --archive --parents "$(readlink -f "$libs/xtables")" "$root"
+{
+	ls "$libs"/lib{resolv,pthread,dl,m,rt}.so.[0-9] "$libs"/libgcc_s.so.1
+	ldd $programs "$xtables"/*.so | grep -o '/[^ ]* (' | tr -d ' ('
+} | sort -u | xargs cp --dereference --parents --target-directory="$root"
+cp --archive --parents "$xtables" "$root"
 tar --create --file=` + shareMount + "/" + systemLayer + ` --directory="$root" .
 find "$root" -type f -printf '%f\n'`
 
@@ -45,11 +51,17 @@ func (c *cluster) inspectNodeImage(ctx context.Context) error {
 	if c.images.containerdVersion, err = n.programVersion(ctx, "containerd"); err != nil {
 		return err
 	}
-	marker, err := n.run(ctx, "if [ -d "+nodeimage.ProgramsDir+" ]; then echo built; fi")
+	if c.images.cgroupV1, err = n.lacks(ctx, "/sys/fs/cgroup/cgroup.controllers"); err != nil {
+		return err
+	}
+	for _, note := range c.images.kubeletNotes(slices.Collect(maps.Keys(c.config.Releases))) {
+		c.config.Say("%s", note)
+	}
+	official, err := n.lacks(ctx, nodeimage.ProgramsDir)
 	if err != nil {
 		return err
 	}
-	if c.images.built = marker != ""; c.images.built {
+	if c.images.built = !official; c.images.built {
 		return c.takeBuiltPrograms(ctx, n)
 	}
 	held, err := n.imageNames(ctx)
@@ -59,8 +71,33 @@ func (c *cluster) inspectNodeImage(ctx context.Context) error {
 	if c.images.etcd, err = findImage(held, "etcd"); err != nil {
 		return err
 	}
+	if err := kubeadm.CheckEtcd(c.first, versionOfImage(c.images.etcd)); err != nil {
+		return fmt.Errorf("the node image does not suit the starting release: %w; use an image of %s, or --node-image build",
+			err, c.first.Series())
+	}
 	c.images.dns, err = findImage(held, "coredns")
 	return err
+}
+
+func (n *node) lacks(ctx context.Context, file string) (bool, error) {
+	out, err := n.run(ctx, command("test", "-e", file)+" || echo absent")
+	return out != "", err
+}
+
+// kubeletNotes tells what the walk's kubelets will not accept of these nodes.
+func (i *images) kubeletNotes(releases []skew.Version) (notes []string) {
+	reaches := func(minor int) bool {
+		return slices.ContainsFunc(releases, func(v skew.Version) bool { return v.Minor >= minor })
+	}
+	if i.cgroupV1 && reaches(kubeadm.RefusesCgroupV1Minor) {
+		notes = append(notes, fmt.Sprintf("the nodes have cgroup v1, which kubelets from 1.%d refuse: they get --fail-cgroupv1=false",
+			kubeadm.RefusesCgroupV1Minor))
+	}
+	if strings.HasPrefix(i.containerdVersion, "1.") && reaches(kubeadm.RefusesContainerd1Minor) {
+		notes = append(notes, fmt.Sprintf("warning: the node image has containerd %s, and kubelets from 1.%d are to need 2: "+
+			"if one exits, use a newer image or --node-image build", i.containerdVersion, kubeadm.RefusesContainerd1Minor))
+	}
+	return notes
 }
 
 func (c *cluster) takeBuiltPrograms(ctx context.Context, n *node) error {

@@ -31,6 +31,7 @@ type images struct {
 	built             bool
 	etcd, dns         string
 	containerdVersion string
+	cgroupV1          bool
 	// systemFiles are the base names of the files in the system layer.
 	systemFiles []string
 
@@ -132,15 +133,16 @@ func (c *cluster) wrap(program clusters.Image) (ociimage.Image, error) {
 }
 
 func (c *cluster) importArchive(ctx context.Context, n *node, archive string) error {
-	return n.doSlow(ctx, "importing "+archive, importScript(c.images.containerdVersion, c.share.onNode(archive)))
+	return n.doSlow(ctx, "importing "+archive, importScript(c.images.containerdVersion, c.options.Engine.Arch, c.share.onNode(archive)))
 }
 
-func importScript(containerdVersion, archive string) string {
+func importScript(containerdVersion, arch, archive string) string {
 	args := []string{archive}
 	// From 2.0 ctr hands the work to the transfer service, which unpacks only for
-	// overlayfs. ctr 1.6 lacks the flag.
+	// overlayfs; ctr 1.6 lacks --local. Docker's containerd store saves an index
+	// that names platforms which the archive does not hold.
 	if !strings.HasPrefix(containerdVersion, "1.") {
-		args = []string{"--local", archive}
+		args = []string{"--local", "--platform=linux/" + arch, archive}
 	}
 	return `snapshotter=$(sed -n 's/^ *snapshotter = "\(.*\)"/\1/p' /etc/containerd/config.toml | head -n 1)
 exec ctr --namespace=k8s.io images import --snapshotter="${snapshotter:-overlayfs}" ` + command(args...)

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"time"
 
+	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/internal/engine"
 	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/internal/nodeimage"
@@ -40,11 +42,30 @@ type Engine struct {
 	MemoryBytes int64
 }
 
-const engineTimeout = 20 * time.Second
+const (
+	engineTimeout = 20 * time.Second
+	// trialTimeout is long for an engine's virtual machine that has to wake first.
+	trialTimeout = time.Minute
+)
 
 // DetectEngine finds a container engine that answers: the one that
 // KIND_EXPERIMENTAL_PROVIDER names, or else Docker, or else Podman.
 func DetectEngine(ctx context.Context) (Engine, error) {
+	return firstEngine(ctx, func(engine.CLI, engine.Host) error { return nil })
+}
+
+// TryEngine is DetectEngine, but passes over an engine that cannot start a
+// privileged container with a file of cacheDir mounted. It takes about a second,
+// and its error is one line with the remedy.
+func TryEngine(ctx context.Context, cacheDir string) (Engine, error) {
+	return firstEngine(ctx, func(cli engine.CLI, host engine.Host) error {
+		ctx, cancel := await.Limit(ctx, trialTimeout)
+		defer cancel()
+		return cli.Try(ctx, host, cacheDir)
+	})
+}
+
+func firstEngine(ctx context.Context, check func(engine.CLI, engine.Host) error) (Engine, error) {
 	candidates := []engine.CLI{engine.Docker, engine.Podman}
 	switch chosen := engine.CLI(os.Getenv("KIND_EXPERIMENTAL_PROVIDER")); chosen {
 	case "":
@@ -53,15 +74,21 @@ func DetectEngine(ctx context.Context) (Engine, error) {
 	default:
 		return Engine{}, fmt.Errorf("KIND_EXPERIMENTAL_PROVIDER is %q: use docker or podman", chosen)
 	}
-	var tried error
+	var tried []string
 	for _, cli := range candidates {
 		host, err := askEngine(ctx, cli)
 		if err == nil {
+			err = check(cli, host)
+		}
+		if err == nil {
 			return Engine{string(cli), host.Arch, host.MemoryBytes}, nil
 		}
-		tried = errors.Join(tried, fmt.Errorf("  %s: %w", cli, err))
+		if ctx.Err() != nil {
+			return Engine{}, context.Cause(ctx)
+		}
+		tried = append(tried, fmt.Sprintf("%s: %s", cli, engine.Reason(err)))
 	}
-	return Engine{}, fmt.Errorf("no container engine works:\n%w", tried)
+	return Engine{}, fmt.Errorf("no container engine works: %s", strings.Join(tried, "; "))
 }
 
 func askEngine(ctx context.Context, cli engine.CLI) (engine.Host, error) {
@@ -85,12 +112,21 @@ func Validate(options Options) error {
 // CheckNodeImage says why no node image can be had for a release. It may ask a
 // registry, but it neither pulls nor builds.
 func CheckNodeImage(ctx context.Context, options Options, v skew.Version) error {
-	options, err := options.withEngine(ctx)
+	request, err := options.imageRequest(ctx, v)
 	if err != nil {
 		return err
 	}
-	_, err = findNodeImage(ctx, options, v)
-	return err
+	return nodeimage.Check(ctx, request)
+}
+
+// GetNodeImage pulls or builds the node image for a release, unless the engine
+// has it, and returns its name. Start does the same.
+func GetNodeImage(ctx context.Context, options Options, v skew.Version, cacheDir string, progress func(string)) (string, error) {
+	request, err := options.imageRequest(ctx, v)
+	if err != nil {
+		return "", err
+	}
+	return nodeimage.Get(ctx, request, cacheDir, clusters.Config{Progress: progress}.Say)
 }
 
 func (o Options) withEngine(ctx context.Context) (_ Options, err error) {
@@ -100,13 +136,13 @@ func (o Options) withEngine(ctx context.Context) (_ Options, err error) {
 	return o, err
 }
 
-func findNodeImage(ctx context.Context, options Options, v skew.Version) (nodeimage.Source, error) {
+func (o Options) imageRequest(ctx context.Context, v skew.Version) (nodeimage.Request, error) {
 	if v.Minor < kubeadm.OldestMinor {
-		return nodeimage.Source{}, fmt.Errorf("the kind provider runs Kubernetes 1.%d and later, not %s: use the local provider", kubeadm.OldestMinor, v)
+		return nodeimage.Request{},
+			fmt.Errorf("the kind provider runs Kubernetes 1.%d and later, not %s: use the local provider", kubeadm.OldestMinor, v)
 	}
-	return nodeimage.Find(ctx, nodeimage.Request{
-		Choice: options.NodeImage, Version: v, Engine: engine.CLI(options.Engine.Name), Arch: options.Engine.Arch,
-	})
+	o, err := o.withEngine(ctx)
+	return nodeimage.Request{Choice: o.NodeImage, Version: v, Engine: engine.CLI(o.Engine.Name), Arch: o.Engine.Arch}, err
 }
 
 func indented(text string) string { return textutil.Indent(textutil.LogEnd(text), "    ") }

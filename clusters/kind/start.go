@@ -31,11 +31,7 @@ func Start(ctx context.Context, config clusters.Config, options Options) (cluste
 	if err != nil {
 		return nil, err
 	}
-	source, err := findNodeImage(ctx, c.options, c.first)
-	if err != nil {
-		return nil, err
-	}
-	image, err := source.Get(ctx, config.CacheDir, config.Say)
+	image, err := GetNodeImage(ctx, c.options, c.first, config.CacheDir, config.Progress)
 	if err != nil {
 		return nil, err
 	}

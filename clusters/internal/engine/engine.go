@@ -3,12 +3,14 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"os/exec"
+	"regexp"
 	"strings"
 
 	"github.com/skewwalk/skewwalk/internal/process"
@@ -24,14 +26,49 @@ const (
 	Podman CLI = "podman"
 )
 
+// failure is a command of the engine that did not succeed.
+type failure struct {
+	command, said string
+	cause         error
+}
+
+func (f *failure) Unwrap() error { return f.cause }
+
+func (f *failure) Error() string {
+	if f.said == "" {
+		return fmt.Sprintf("%s: %v", f.command, f.cause)
+	}
+	return fmt.Sprintf("%s: %v: %s", f.command, f.cause, textutil.LogEnd(f.said))
+}
+
+// Both engines put warnings before this line, and Docker a pointer to its help after it.
+var errorLine = regexp.MustCompile(`(?m)^(?:docker: |Error: |ERROR: |Error response|Cannot connect|permission denied).*$`)
+
+// Reason returns an engine's error as one line.
+func Reason(err error) string {
+	var failed *failure
+	if !errors.As(err, &failed) || failed.said == "" || !errors.As(err, new(*exec.ExitError)) {
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		return first
+	}
+	return textutil.LastLines(cmp.Or(errorLine.FindString(failed.said), failed.said), 1)
+}
+
 // Stream runs a command of the engine and copies its standard output.
 func (c CLI) Stream(ctx context.Context, out io.Writer, args ...string) error {
+	return c.run(ctx, out, io.Discard, args)
+}
+
+// Follow runs a command of the engine and passes on each line of both its outputs, possibly at once.
+func (c CLI) Follow(ctx context.Context, each func(line string), args ...string) error {
+	return c.run(ctx, &textutil.Lines{Each: each}, &textutil.Lines{Each: each}, args)
+}
+
+func (c CLI) run(ctx context.Context, out, errs io.Writer, args []string) error {
 	var stderr bytes.Buffer
-	if err := process.Run(ctx, process.Spec{Path: string(c), Args: args, Output: out, Errors: &stderr}); err != nil {
-		if said := strings.TrimSpace(stderr.String()); said != "" {
-			return fmt.Errorf("%s %s: %w: %s", c, args[0], err, textutil.LogEnd(said))
-		}
-		return fmt.Errorf("%s %s: %w", c, args[0], err)
+	err := process.Run(ctx, process.Spec{Path: string(c), Args: args, Output: out, Errors: io.MultiWriter(&stderr, errs)})
+	if err != nil {
+		return &failure{fmt.Sprintf("%s %s", c, args[0]), strings.TrimSpace(stderr.String()), err}
 	}
 	return nil
 }
@@ -46,47 +83,6 @@ func (c CLI) Output(ctx context.Context, args ...string) (string, error) {
 // Run runs a command of the engine for its effect.
 func (c CLI) Run(ctx context.Context, args ...string) error {
 	return c.Stream(ctx, io.Discard, args...)
-}
-
-// Host describes the machine that an engine's containers run on.
-type Host struct {
-	// Arch is in Go's name.
-	Arch        string
-	MemoryBytes int64
-}
-
-// Host asks the engine about its machine, which also shows that it works.
-func (c CLI) Host(ctx context.Context) (Host, error) {
-	out, err := c.Output(ctx, "info", "--format", "{{json .}}")
-	if err != nil {
-		return Host{}, err
-	}
-	return parseHost(out)
-}
-
-func parseHost(info string) (Host, error) {
-	var answer struct {
-		Architecture string
-		MemTotal     int64
-		ServerErrors []string
-		Podman       struct {
-			Arch     string
-			MemTotal int64
-		} `json:"host"`
-	}
-	if err := json.Unmarshal([]byte(info), &answer); err != nil {
-		return Host{}, fmt.Errorf("reading the engine's description of itself: %w", err)
-	}
-	switch {
-	case len(answer.ServerErrors) > 0: // Docker exits 0 without a daemon.
-		return Host{}, errors.New(strings.Join(answer.ServerErrors, "; "))
-	case answer.Podman.Arch != "":
-		return Host{answer.Podman.Arch, answer.Podman.MemTotal}, nil
-	case answer.Architecture == "":
-		return Host{}, errors.New("no daemon answered")
-	}
-	arch := strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(answer.Architecture)
-	return Host{arch, answer.MemTotal}, nil
 }
 
 // Images lists the engine's images as REPOSITORY:TAG.

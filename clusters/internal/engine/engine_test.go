@@ -9,19 +9,6 @@ import (
 	"time"
 )
 
-func TestParseHost(t *testing.T) {
-	for info, want := range map[string]Host{
-		`{"Architecture": "aarch64", "MemTotal": 8}`: {"arm64", 8},
-		`{"host": {"arch": "amd64", "memTotal": 9}}`: {"amd64", 9},
-		`{"ServerErrors": ["no daemon"]}`:            {},
-		`{}`:                                         {},
-	} {
-		if got, err := parseHost(info); got != want || (err != nil) != (want == Host{}) {
-			t.Errorf("%s: got %v, %v", info, got, err)
-		}
-	}
-}
-
 func TestShell(t *testing.T) {
 	shell, err := openShell(exec.Command("bash"))
 	if err != nil {

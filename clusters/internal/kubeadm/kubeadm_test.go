@@ -76,13 +76,27 @@ func TestPodPatchOrdersFlagsAndDropsKillingProbes(t *testing.T) {
 }
 
 func TestKubeletDropIn(t *testing.T) {
-	before := KubeletDropIn(skew.MustParse("1.34.3"), []string{"--eviction-hard=memory.available<5%", "--x=$A b"})
+	before := KubeletDropIn(skew.MustParse("1.34.3"), true, []string{"--eviction-hard=memory.available<5%", "--x=$A b"})
 	if strings.Contains(before, "pod-infra") || !strings.HasSuffix(before, ` "--eviction-hard=memory.available<5%%" "--x=$$A b"`+"\n") {
 		t.Errorf("1.34:\n%s", before)
 	}
-	after := KubeletDropIn(skew.MustParse("1.35.0"), nil)
+	after := KubeletDropIn(skew.MustParse("1.35.0"), true, nil)
 	if !strings.Contains(after, "s/--pod-infra-container-image=") || !strings.Contains(after, "--fail-cgroupv1=false") {
 		t.Errorf("1.35:\n%s", after)
+	}
+	if onV2 := KubeletDropIn(skew.MustParse("1.35.0"), false, nil); strings.Contains(onV2+before, "cgroupv1") {
+		t.Errorf("the switch for cgroup v1 is given without need:\n%s%s", onV2, before)
+	}
+}
+
+func TestCheckEtcd(t *testing.T) {
+	for release, refused := range map[string]string{"1.33.4": "3.7.0", "1.34.3": "", "1.35.4": "", "1.36.0": "3.5.21", "1.37.2": "3.5.21"} {
+		for _, etcd := range []string{"3.5.21", "3.6.0", "3.6.17", "3.7.0"} {
+			err := CheckEtcd(skew.MustParse(release), etcd)
+			if (err != nil) != (etcd == refused) {
+				t.Errorf("kubeadm %s with etcd %s: %v", release, etcd, err)
+			}
+		}
 	}
 }
 

@@ -12,6 +12,13 @@ import (
 // cheaper than asking systemd.
 const KubeletCrashFile = "/run/kubelet-crashes"
 
+const (
+	// RefusesCgroupV1Minor is the first release whose kubelet needs a switch to run on cgroup v1.
+	RefusesCgroupV1Minor = 35
+	// RefusesContainerd1Minor is where upstream plans to drop containerd 1 (KEP-4033).
+	RefusesContainerd1Minor = 38
+)
+
 // droppedKubeletFlags are flags that kubeadm once wrote, with the first minor
 // whose kubelet refuses them.
 var droppedKubeletFlags = []struct {
@@ -24,7 +31,7 @@ var droppedKubeletFlags = []struct {
 
 // KubeletDropIn returns the systemd settings under which a release's kubelet
 // runs with the flags that any kubeadm wrote, followed by the user's.
-func KubeletDropIn(v skew.Version, userFlags []string) string {
+func KubeletDropIn(v skew.Version, cgroupV1 bool, userFlags []string) string {
 	var unit strings.Builder
 	unit.WriteString("[Service]\n")
 	unit.WriteString(`ExecStopPost=/bin/sh -c '[ "$$SERVICE_RESULT" = success ] || echo >>` + KubeletCrashFile + "'\n")
@@ -34,8 +41,9 @@ func KubeletDropIn(v skew.Version, userFlags []string) string {
 			fmt.Fprintf(&unit, "ExecStartPre=/bin/sed -i 's/--%s=[^ \"]*//' /var/lib/kubelet/kubeadm-flags.env\n", flag.name)
 		}
 	}
-	unit.WriteString("ExecStart=\nExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS")
-	if v.Minor >= 35 { // From here on it refuses a host with cgroup v1 by default.
+	unit.WriteString("ExecStart=\n")
+	unit.WriteString("ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS")
+	if cgroupV1 && v.Minor >= RefusesCgroupV1Minor {
 		unit.WriteString(" --fail-cgroupv1=false")
 	}
 	literal := strings.NewReplacer("%", "%%", "$", "$$")

@@ -42,13 +42,16 @@ func builtName(arch string) string {
 	return fmt.Sprintf("%s:%.6x", BuiltRepository, sha256.Sum256([]byte(recipe)))
 }
 
-func (r Request) built(ctx context.Context) (Source, error) {
-	source := Source{request: r, image: builtName(r.Arch)}
-	if source.present = r.Engine.HasImage(ctx, source.image); source.present {
-		return source, nil
+func (r Request) checkBuild(ctx context.Context) error {
+	if r.Engine.HasImage(ctx, builtName(r.Arch)) {
+		return nil
 	}
+	return r.checkTools()
+}
+
+func (r Request) checkTools() error {
 	if runtime.GOOS != "linux" || runtime.GOARCH != r.Arch {
-		return source, fmt.Errorf("a node image for linux/%s cannot be built on %s/%s", r.Arch, runtime.GOOS, runtime.GOARCH)
+		return fmt.Errorf("a node image for linux/%s cannot be built on %s/%s", r.Arch, runtime.GOOS, runtime.GOARCH)
 	}
 	var missing []string
 	for _, tool := range []string{"go", "mmdebstrap"} {
@@ -57,18 +60,24 @@ func (r Request) built(ctx context.Context) (Source, error) {
 		}
 	}
 	if len(missing) > 0 {
-		return source, fmt.Errorf("building a node image needs %s on PATH", strings.Join(missing, " and "))
+		return fmt.Errorf("building a node image needs %s on PATH", strings.Join(missing, " and "))
 	}
-	return source, nil
+	return nil
 }
 
-func build(ctx context.Context, r Request, cacheDir string, say func(string, ...any)) error {
+func build(ctx context.Context, r Request, cacheDir string, say Progress) error {
+	if r.Engine.HasImage(ctx, builtName(r.Arch)) {
+		return nil
+	}
+	if err := r.checkTools(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(cacheDir, 0o755); err != nil {
 		return err
 	}
 	work := filepath.Join(cacheDir, "node-image")
 	lock := flock.New(work + ".lock")
-	say("building the node image, once: about 3 minutes on two cores, 300 MB of downloads and 600 MB in the engine")
+	say("building the node image, once: up to 5 minutes on two cores, and 360 MB in the engine")
 	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
 		return fmt.Errorf("waiting for another run's build of the node image: %w", err)
 	}
@@ -92,7 +101,7 @@ func build(ctx context.Context, r Request, cacheDir string, say func(string, ...
 	return r.Engine.Run(ctx, "load", "--input", archive)
 }
 
-func writeArchive(ctx context.Context, work, arch string, say func(string, ...any)) (string, error) {
+func writeArchive(ctx context.Context, work, arch string, say Progress) (string, error) {
 	debian := filepath.Join(work, "debian.tar")
 	var additions ociimage.Files
 	group, ctx := errgroup.WithContext(ctx)

@@ -5,11 +5,9 @@ package nodeimage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
@@ -25,10 +23,8 @@ const (
 	Build    = "build"
 )
 
-const (
-	officialRepository = "kindest/node"
-	registryTimeout    = 8 * time.Second
-)
+// Progress is told of slow work.
+type Progress func(format string, args ...any)
 
 // Request says which image is wanted.
 type Request struct {
@@ -37,13 +33,6 @@ type Request struct {
 	Version skew.Version
 	Engine  engine.CLI
 	Arch    string
-}
-
-// Source is an image that can be had.
-type Source struct {
-	request Request
-	image   string
-	present bool
 }
 
 // Validate checks that a choice is a known word or a well-formed image name.
@@ -58,95 +47,74 @@ func Validate(choice string) error {
 	return nil
 }
 
-// Find says where the image will come from. It neither pulls nor builds.
-func Find(ctx context.Context, r Request) (Source, error) {
-	switch r.Choice {
-	case Build:
-		return r.built(ctx)
-	case Official:
-		return r.official(ctx)
-	case Auto, "":
-		source, noOfficial := r.official(ctx)
-		if noOfficial == nil {
-			return source, nil
+// Check says why no image seems to be on offer. It neither pulls nor builds, so
+// it can miss an image that only the engine can reach.
+func Check(ctx context.Context, r Request) error {
+	_, err := r.firstOf(ctx, func(string, ...any) {}, func(choice string) (string, error) {
+		switch choice {
+		case Build:
+			return "", r.checkBuild(ctx)
+		case Official:
+			return r.findOfficial(ctx)
 		}
-		source, noBuild := r.built(ctx)
-		if noBuild != nil {
-			return source, errors.Join(noOfficial, noBuild)
+		return "", r.checkNamed(ctx)
+	})
+	return err
+}
+
+// Get returns the name of an image that the engine holds, after pulling or building it if need be.
+func Get(ctx context.Context, r Request, cacheDir string, say Progress) (string, error) {
+	return r.firstOf(ctx, say, func(choice string) (string, error) {
+		switch choice {
+		case Build:
+			return builtName(r.Arch), build(ctx, r, cacheDir, say)
+		case Official:
+			return r.getOfficial(ctx, say)
 		}
-		return source, nil
+		if r.Engine.HasImage(ctx, choice) {
+			return choice, nil
+		}
+		full, err := FullName(choice)
+		if err != nil {
+			return "", err
+		}
+		return full, r.pull(ctx, full, say)
+	})
+}
+
+// firstOf tries what the request's choice stands for, in order.
+func (r Request) firstOf(ctx context.Context, say Progress, try func(choice string) (string, error)) (string, error) {
+	if r.Choice != Auto && r.Choice != "" {
+		return try(r.Choice)
 	}
+	image, noOfficial := try(Official)
+	if noOfficial == nil || ctx.Err() != nil {
+		return image, noOfficial
+	}
+	say("no official node image: %v", noOfficial)
+	image, noBuild := try(Build)
+	if noBuild != nil {
+		return "", fmt.Errorf("%w, and %w", noOfficial, noBuild)
+	}
+	return image, nil
+}
+
+func (r Request) checkNamed(ctx context.Context) error {
 	if r.Engine.HasImage(ctx, r.Choice) {
-		return Source{r, r.Choice, true}, nil
+		return nil
 	}
-	return r.pullable(ctx, r.Choice)
-}
-
-// Get pulls or builds the image if the engine lacks it, and returns its name.
-func (s Source) Get(ctx context.Context, cacheDir string, say func(string, ...any)) (string, error) {
-	switch {
-	case s.present:
-		return s.image, nil
-	case s.image == builtName(s.request.Arch):
-		return s.image, build(ctx, s.request, cacheDir, say)
-	}
-	say("pulling %s", s.image)
-	return s.image, s.request.Engine.Run(ctx, "pull", s.image)
-}
-
-func (r Request) official(ctx context.Context) (Source, error) {
-	images, err := r.Engine.Images(ctx)
+	full, err := FullName(r.Choice)
 	if err != nil {
-		return Source{}, err
-	}
-	if image := nearestOfficial(images, r.Version); image != "" {
-		return Source{r, image, true}, nil
-	}
-	// kind publishes only some patches, but the first of every minor.
-	tags := []string{skew.Version{Minor: r.Version.Minor}.Tag()}
-	if r.Version.Exact() && r.Version.Tag() != tags[0] {
-		tags = slices.Insert(tags, 0, r.Version.Tag())
-	}
-	var source Source
-	for _, tag := range tags {
-		if source, err = r.pullable(ctx, officialRepository+":"+tag); err == nil {
-			break
-		}
-	}
-	return source, err
-}
-
-// nearestOfficial picks the release's own image, or else one of its minor.
-func nearestOfficial(images []string, v skew.Version) (nearest string) {
-	for _, image := range images {
-		tag, err := name.NewTag(image)
-		if err != nil || tag.RegistryStr() != name.DefaultRegistry || tag.RepositoryStr() != officialRepository {
-			continue
-		}
-		switch held, err := skew.Parse(tag.TagStr()); {
-		case err != nil:
-		case held == v:
-			return image
-		case held.Minor == v.Minor:
-			nearest = image
-		}
-	}
-	return nearest
-}
-
-func (r Request) pullable(ctx context.Context, image string) (Source, error) {
-	full, err := FullName(image)
-	if err != nil {
-		return Source{}, err
+		return err
 	}
 	ctx, cancel := await.Limit(ctx, registryTimeout)
 	defer cancel()
 	err = r.Engine.Run(ctx, "manifest", "inspect", full)
 	// Podman finds an image of one platform, but refuses to print its manifest.
 	if err != nil && !strings.Contains(err.Error(), "single images as manifest lists") {
-		return Source{}, fmt.Errorf("%s does not have %s and cannot pull it: %w", r.Engine, image, err)
+		return fmt.Errorf("%s does not have %s and finds no manifest for it (%s)", r.Engine, r.Choice, engine.Reason(err))
 	}
-	return Source{r, full, false}, nil
+	return nil
 }
 
 // FullName spells a reference as containerd does, with its registry and tag.
