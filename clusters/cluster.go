@@ -5,6 +5,7 @@ package clusters
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
@@ -34,11 +35,20 @@ type Cluster interface {
 	// node stops although nothing asked it to.
 	Died() <-chan error
 
+	// Exits lists the components that have exited by themselves and were started
+	// again. Whether something explains an exit is for the caller to judge.
+	Exits() []Exit
+	// Credentials issues a PEM client certificate and key with an administrator's
+	// rights, under a user name that the audit log shows.
+	Credentials(ctx context.Context, user string) (cert, key []byte, err error)
 	// LoadImage copies an image from the container engine to every node.
 	LoadImage(ctx context.Context, name string) error
 	// AuditLog returns all API servers' audit events so far, as JSON lines. It
 	// is empty unless Config.Audit is set.
 	AuditLog(ctx context.Context) (io.ReadCloser, error)
+	// AuditLogFrom returns one API server's audit log from a byte offset on. Its
+	// last line may be half written.
+	AuditLogFrom(ctx context.Context, node string, offset int64) (io.ReadCloser, error)
 	// CollectLogs brings the files in Config.LogDir up to date. Each is named
 	// COMPONENT-NODE.log.
 	CollectLogs(ctx context.Context) error
@@ -58,4 +68,14 @@ type Observed struct {
 	Node      string
 	// Version is as reported, such as "v1.34.3".
 	Version string
+}
+
+// Exit is the end of a component's process that nothing asked for.
+type Exit struct {
+	Component skew.Component
+	Node      string
+	At        time.Time
+	// Status is such as "exit status 1", where it is known.
+	Status    string
+	LastLines string
 }

@@ -2,7 +2,6 @@ package framework
 
 import (
 	"context"
-	"slices"
 
 	"github.com/onsi/ginkgo/v2"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,12 +36,12 @@ func (f *Framework) Drain(ctx context.Context, node string) {
 }
 
 // MayHaveEvicted reports whether a drain explains why a pod is gone: one of this
-// run removed it, or the stage follows a step that someone else took.
+// run removed it, or someone else may have drained its node since the last phase of verify.
 func (f *Framework) MayHaveEvicted(ctx context.Context, pod types.UID) bool {
 	ginkgo.GinkgoHelper()
 	status, err := control.GetStatus.Do(ctx, f.supervisor, control.None{})
 	must(err)
-	return status.Step.Kind == skew.StepExternal || slices.Contains(status.Evicted, pod)
+	return status.MayHaveEvicted(pod)
 }
 
 // APIServer is one API server, addressed past the load balancer.

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	survivalLabel = "survival"
+	survivalLabel = control.LabelSurvival
 	// survivalFormat is the version of the state files.
 	survivalFormat = 1
 )

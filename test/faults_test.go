@@ -16,7 +16,7 @@ import (
 	"github.com/skewwalk/skewwalk/internal/await"
 )
 
-const patience = 3 * time.Minute
+const waitLimit = 3 * time.Minute
 
 type processEntry struct {
 	pid, parent int
@@ -54,7 +54,7 @@ func descendants(all []processEntry, pid int) []processEntry {
 
 func eventually(t testing.TB, check func() error) {
 	t.Helper()
-	if err := await.Within(t.Context(), patience, func(context.Context) error { return check() }); err != nil {
+	if err := await.Within(t.Context(), waitLimit, func(context.Context) error { return check() }); err != nil {
 		t.Fatal(err)
 	}
 }

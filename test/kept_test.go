@@ -68,7 +68,9 @@ func TestVerifyLooksAtWhatIsThereAndRemovesOnlyItsOwn(t *testing.T) {
 		return command(t, append([]string{"verify", "--kubeconfig", k.kubeconfig, "--phase", phase, "--out", out}, args...)...).run()
 	}
 	verify("during").exits(2, "begin with --phase before")
-	verify("before", "--watch-namespace", "shop", "-f", "testdata/untouched-workloads.yaml").passes().exits(0, "cluster: https://127.0.0.1")
+	first := verify("before", "--watch-namespace", "shop", "-f", "testdata/untouched-workloads.yaml", "--strict")
+	first.passes().exits(0, "cluster: https://127.0.0.1").
+		mustContain(strings.Join(first.named("skipped"), "\n"), "Deployment/test-web is undisturbed", "nothing deprecated is used")
 	verify("before").exits(2, "has not ended")
 	verify("during", "--check", "true").exits(2, "differ")
 	verify("during").passes()

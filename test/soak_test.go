@@ -119,16 +119,29 @@ func (s *soak) signal(signal syscall.Signal, runner bool, others string, codes .
 		run := s.walk(t).start()
 		s.untilARandomMoment(t)
 		family, _ := run.signal(signal, runner, others)
-		run.wait().neverPasses(codes...)
+		var blamed []string
+		if !runner && others != supervisorProcess {
+			blamed = clusterFailures
+		}
+		run.wait().neverPasses(blamed, codes...)
 		awaitEnd(t, family...)
 	}
 }
 
-func (i *invocation) neverPasses(codes ...int) {
+// clusterFailures are the results that may fail when a part of the cluster is killed.
+var clusterFailures = []string{"the cluster keeps running", "the step finishes", "everything installs"}
+
+// neverPasses accepts the exit status 1 only for the walk's own bug, or for the blamed results.
+func (i *invocation) neverPasses(blamed []string, codes ...int) {
 	i.t.Helper()
 	verdicts := map[int]string{1: "fail", 3: "error", 130: "interrupted"}
 	if i.Verdict == "pass" || (i.code != 1 && !slices.Contains(codes, i.code)) || (i.Verdict != "" && i.code > 0 && i.Verdict != verdicts[i.code]) {
 		i.fatalf("exit status %d with the verdict %q", i.code, i.Verdict)
+	}
+	for _, name := range i.named("failed") {
+		if name != "StatefulSet/ledger is undisturbed" && !slices.Contains(blamed, name) {
+			i.fatalf("the fault was put on the cluster, as the failure of %q", name)
+		}
 	}
 }
 
@@ -143,7 +156,7 @@ func (s *soak) fullDisk(t *testing.T) {
 	if os.WriteFile(filepath.Join(disk, "filler"), make([]byte, 128<<20), 0o600) == nil {
 		t.Fatal("the disk did not fill")
 	}
-	if run.wait().neverPasses(3); run.code == 3 {
+	if run.wait().neverPasses(nil, 3); run.code == 3 {
 		run.mustContain(run.output(), "no space left")
 	}
 }
@@ -194,7 +207,7 @@ func (s *soak) stoppedNode(t *testing.T) {
 		s.untilARandomMoment(t)
 	}
 	must(t, exec.Command(engine, "kill", nodes[s.random.IntN(len(nodes))]).Run())
-	run.wait().neverPasses(3)
+	run.wait().neverPasses(clusterFailures, 3)
 	run.mustContain(run.output(), "stopped")
 	if left, err := exec.Command(engine, list.Args[1:]...).Output(); err != nil || len(left) > 0 {
 		t.Errorf("the containers that are left: %q, %v", left, err)

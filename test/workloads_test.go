@@ -75,7 +75,7 @@ waivers:
 	walkCommand(t, "--plan", plan, "--until", "1.32.3/kube-apiserver").run().
 		failsAt("1.32.3/kube-apiserver", "FlowSchema/batch applies again", "v1beta3 FlowSchema is not served").
 		only("failed", "FlowSchema/batch applies again").only("waived", "nothing deprecated is used").
-		warns("FlowSchema/batch: ", "unavailable in v1.32", "kubectl (as skewwalk-admin) calls", "removed in 1.32", `"Deployment/*" for 1.32 matches no failure`)
+		warns("FlowSchema/batch: ", "unavailable in v1.32", "kubectl (as skewwalk:check-1) calls", "removed in 1.32", `"Deployment/*" for 1.32 matches no failure`)
 }
 
 func TestWhatIsBrokenFromTheStart(t *testing.T) {

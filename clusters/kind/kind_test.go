@@ -67,13 +67,6 @@ func TestOnlyANewPodCountsAsAReplacement(t *testing.T) {
 	}
 }
 
-func TestOnlyALostAPIServerExcusesAnExit(t *testing.T) {
-	const lost = `E0101 server.go:1] "Leaderelection lost"`
-	if !lostAPIServer(skew.Scheduler, lost) || lostAPIServer(skew.APIServer, lost) || lostAPIServer(skew.Scheduler, "panic: nil map") {
-		t.Error("wrong verdict")
-	}
-}
-
 func TestRemoveLeavesOtherClustersVolumes(t *testing.T) {
 	got, err := volumesOf(`[
 		{"Name": "a", "Labels": {"run-control-plane": "true"}}, {"Name": "b", "Labels": {"run-worker2": "true"}},

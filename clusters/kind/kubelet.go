@@ -7,10 +7,6 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
-// stableHashMinor is the release from which a new kubelet recognises, and so
-// leaves running, the containers that an older one started.
-const stableHashMinor = 31
-
 func (c *cluster) installKubelet(ctx context.Context, n *node, v skew.Version) error {
 	if err := c.installProgram(ctx, n, "kubelet", v); err != nil {
 		return err
@@ -35,7 +31,7 @@ func (c *cluster) switchKubelet(ctx context.Context, n *node, from, to skew.Vers
 	if err := c.installKubelet(ctx, n, to); err != nil {
 		return err
 	}
-	if from.Minor != to.Minor && min(from.Minor, to.Minor) < stableHashMinor {
+	if (skew.Change{Component: skew.Kubelet, From: from, To: to}).RestartsContainers() {
 		if _, err := n.retireAll(ctx, append(skew.Components(), etcd)...); err != nil {
 			return err
 		}

@@ -1,14 +1,15 @@
 package kind
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
+	"github.com/skewwalk/skewwalk/clusters/internal/audit"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
@@ -67,20 +68,13 @@ func (c *cluster) collectLogsOf(ctx context.Context, n *node) error {
 	return nil
 }
 
-func (c *cluster) AuditLog(ctx context.Context) (io.ReadCloser, error) {
-	var logs []io.Reader
-	for _, n := range c.controlPlanes() {
-		if !c.config.Audit {
-			break
-		}
-		// Counting lines first leaves out one that is still being written.
-		log, err := n.run(ctx, fmt.Sprintf(`head -n "$(wc -l <%[1]s)" %[1]s`, auditLogFile))
-		if err != nil {
-			return nil, err
-		}
-		if log != "" {
-			logs = append(logs, strings.NewReader(log+"\n"))
-		}
+func (c *cluster) AuditLog(ctx context.Context) (io.ReadCloser, error) { return audit.Whole(ctx, c) }
+
+func (c *cluster) AuditLogFrom(ctx context.Context, node string, offset int64) (io.ReadCloser, error) {
+	var log bytes.Buffer
+	servers, err := c.nodesWith(skew.APIServer, node)
+	if err == nil && c.config.Audit {
+		err = c.engine.Stream(ctx, &log, "exec", servers[0].container, "tail", fmt.Sprintf("--bytes=+%d", offset+1), auditLogFile)
 	}
-	return io.NopCloser(io.MultiReader(logs...)), nil
+	return io.NopCloser(&log), err
 }

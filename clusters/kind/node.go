@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/internal/engine"
 	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/skew"
@@ -34,6 +35,7 @@ type node struct {
 	mu sync.Mutex
 	// retired holds the IDs of containers whose end is no news.
 	retired map[string]bool
+	exits   []clusters.Exit
 	// wanted is what each static pod was last told to run.
 	wanted map[skew.Component]skew.Version
 }

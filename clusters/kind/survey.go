@@ -9,8 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/outage"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // etcd is watched like the components, but no step changes it.
@@ -94,6 +97,16 @@ func (n *node) retire(containers ...container) {
 	}
 }
 
+// noteExit lists a container's end once, however many watchers see it.
+func (n *node) noteExit(c container, lastLines string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.retired[c.id] {
+		n.retired[c.id] = true
+		n.exits = append(n.exits, clusters.Exit{Component: c.component, Node: n.name, At: time.Now(), LastLines: lastLines})
+	}
+}
+
 func (n *node) isRetired(c container) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -113,24 +126,14 @@ func (n *node) crash(ctx context.Context, s survey, tolerated int) error {
 			continue
 		}
 		log := n.diagnose(ctx, fmt.Sprintf("tail -n 1000 %s/%s-%s.log | %s", keptLogs, c.component, c.id, stripLogPrefix))
-		if lostAPIServer(c.component, log) {
-			n.retire(c) // The kubelet starts it again.
+		lastLines := textutil.LogEnd(log)
+		if c.component != skew.APIServer && c.component != etcd && outage.LostAPIServer(lastLines) {
+			n.noteExit(c, lastLines) // The kubelet starts it again.
 			continue
 		}
 		return fmt.Errorf("%s on %s exited:\n%s", c.component, n.name, indented(log))
 	}
 	return nil
-}
-
-// lostAPIServer reports whether a log ends as that of a client which gave up on
-// its API server.
-func lostAPIServer(component skew.Component, log string) bool {
-	if component == skew.APIServer || component == etcd {
-		return false
-	}
-	lines := strings.Split(strings.ToLower(log), "\n")
-	end := strings.Join(lines[max(0, len(lines)-100):], "\n")
-	return strings.Contains(end, "leaderelection lost") || strings.Contains(end, "failed to wait for apiserver being healthy")
 }
 
 // diagnose runs a script for an error message, which is wanted even when ctx

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/internal/engine"
 	"github.com/skewwalk/skewwalk/clusters/internal/kubeadm"
 	"github.com/skewwalk/skewwalk/clusters/skew"
@@ -14,6 +15,16 @@ import (
 const watchInterval = time.Second
 
 func (c *cluster) Died() <-chan error { return c.died }
+
+func (c *cluster) Exits() []clusters.Exit {
+	var exits []clusters.Exit
+	for _, n := range c.nodes {
+		n.mu.Lock()
+		exits = append(exits, n.exits...)
+		n.mu.Unlock()
+	}
+	return exits
+}
 
 // watch reports the first death on a node for as long as the cluster lives.
 func (c *cluster) watch(n *node) {

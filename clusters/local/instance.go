@@ -8,17 +8,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/outage"
 	"github.com/skewwalk/skewwalk/internal/ports"
 	"github.com/skewwalk/skewwalk/internal/process"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 
-// awayGrace is how long after an API server's return a component's exit is
-// still put down to its absence.
-const awayGrace = 15 * time.Second
+// maxExits is how often a component is started again before it counts as dead.
+const maxExits = 5
 
 // instance is one control-plane program and the process that now runs it.
 type instance struct {
@@ -31,6 +32,8 @@ type instance struct {
 	process *process.Process
 	// reported is what the process answered when it was asked its version.
 	reported string
+	// exits counts from the last time that it was started on purpose.
+	exits int
 }
 
 func (i *instance) address() string { return ports.Address(i.port) }
@@ -59,6 +62,7 @@ func (i *instance) stop() {
 func (i *instance) start(ctx context.Context) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
+	i.exits = 0
 	return i.startLocked(ctx)
 }
 
@@ -87,14 +91,13 @@ func (i *instance) startLocked(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("%s did not become ready: %w\n%s", name, err, started.LogEnd())
 	}
-	go i.watch(started, time.Now())
+	go i.watch(started)
 	return nil
 }
 
 var (
 	versionPage   = regexp.MustCompile(`"gitVersion":\s*"([^"]+)"`)
 	versionMetric = regexp.MustCompile(`kubernetes_build_info\{.*?git_?[vV]ersion="([^"]+)"`)
-	lostElection  = regexp.MustCompile(`(?i)leader ?election lost`)
 )
 
 func (i *instance) checkHealth(ctx context.Context) error {
@@ -128,21 +131,27 @@ func (i *instance) binary() string {
 	return filepath.Join(i.cluster.config.Releases[i.Version], string(i.Component))
 }
 
-// watch restarts a process that exits for want of an API server, as a kubelet
-// would, and reports any other exit.
-func (i *instance) watch(watched *process.Process, since time.Time) {
+// watch starts a controller manager or scheduler again that has chosen to exit,
+// as a kubelet would, and lists the exit. Any other end is a death.
+func (i *instance) watch(watched *process.Process) {
 	<-watched.Done()
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.process != watched || i.cluster.life.Err() != nil {
+	c := i.cluster
+	if i.process != watched || c.life.Err() != nil {
 		return
 	}
-	killed := watched.Signalled()
-	excused := i.Component != skew.APIServer && !killed && (i.cluster.absence.Explains(since, awayGrace) || lostElection.MatchString(watched.LogEnd()))
-	if !excused {
-		i.cluster.report(watched.ExitError(fmt.Sprintf("%s %s", i.Name(), i.Version)))
-	} else if err := i.startLocked(i.cluster.life); err != nil {
-		i.cluster.report(err)
+	i.exits++
+	lastLines := watched.LogEnd()
+	if i.Component == skew.APIServer || watched.Signalled() || outage.Panicked(lastLines) || i.exits > maxExits {
+		c.report(watched.ExitError(fmt.Sprintf("%s %s", i.Name(), i.Version)))
+		return
+	}
+	c.exitsMu.Lock()
+	c.exits = append(c.exits, clusters.Exit{Component: i.Component, Node: i.Node, At: time.Now(), Status: watched.Status(), LastLines: lastLines})
+	c.exitsMu.Unlock()
+	if err := i.startLocked(c.life); err != nil {
+		c.report(err)
 	}
 }
 

@@ -7,12 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/version"
@@ -23,7 +22,6 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/internal/balancer"
 	"github.com/skewwalk/skewwalk/internal/kube"
-	"github.com/skewwalk/skewwalk/internal/outage"
 	"github.com/skewwalk/skewwalk/internal/ports"
 )
 
@@ -47,7 +45,8 @@ type cluster struct {
 	end     context.CancelFunc
 	closers []func()
 
-	absence outage.Absence
+	exitsMu sync.Mutex
+	exits   []clusters.Exit
 }
 
 // Start starts a cluster. Its topology must have simulated nodes.
@@ -176,6 +175,17 @@ func (c *cluster) NotUpgraded() []string { return []string{"etcd " + version.Ver
 
 func (c *cluster) Died() <-chan error { return c.died }
 
+func (c *cluster) Exits() []clusters.Exit {
+	c.exitsMu.Lock()
+	defer c.exitsMu.Unlock()
+	return slices.Clone(c.exits)
+}
+
+func (c *cluster) Credentials(_ context.Context, user string) (cert, key []byte, err error) {
+	pair, err := c.keys.authority.Client(user, "system:masters")
+	return pair.Cert, pair.Key, err
+}
+
 func (c *cluster) report(death error) {
 	select {
 	case c.died <- death:
@@ -185,31 +195,6 @@ func (c *cluster) report(death error) {
 
 func (c *cluster) LoadImage(context.Context, string) error {
 	return errors.New("simulated nodes run no images")
-}
-
-func (c *cluster) AuditLog(context.Context) (io.ReadCloser, error) {
-	if !c.config.Audit {
-		return io.NopCloser(strings.NewReader("")), nil
-	}
-	reader, writer := io.Pipe()
-	go func() {
-		var errs []error
-		for _, server := range c.of(skew.APIServer, "") {
-			errs = append(errs, appendFile(writer, server.auditLog()))
-		}
-		_ = writer.CloseWithError(errors.Join(errs...))
-	}()
-	return reader, nil
-}
-
-func appendFile(to io.Writer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	_, err = io.Copy(to, io.MultiReader(file, strings.NewReader("\n"))) // Its last line may be half written.
-	return err
 }
 
 // CollectLogs has nothing to do: the processes write straight into the folder.

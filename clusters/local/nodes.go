@@ -39,7 +39,7 @@ func (c *cluster) startNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A patient client picks its watches up as soon as the server is back.
+	// A retrying client picks its watches up as soon as the server is back.
 	typed, err := kubernetes.NewForConfig(c.admin.Config)
 	if err != nil {
 		return err

@@ -45,9 +45,6 @@ func (c *cluster) Restart(ctx context.Context, component skew.Component, node st
 // replace restarts instances of one component together.
 func (c *cluster) replace(ctx context.Context, instances []*instance) error {
 	component := instances[0].Component
-	if component == skew.APIServer {
-		defer c.absence.Begin()()
-	}
 	for _, i := range instances {
 		i.stop()
 	}

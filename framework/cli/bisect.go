@@ -12,9 +12,10 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/runner"
 	"github.com/skewwalk/skewwalk/framework/internal/search/bisect"
-	"github.com/skewwalk/skewwalk/framework/internal/walk"
 	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
@@ -22,9 +23,9 @@ import (
 type bisection struct {
 	bisect.Request
 	versions string
-	run      walk.Request
+	run      input.Request
 	// prepared is the bad end's plan, whose inputs and provider serve every candidate.
-	prepared *walk.Prepared
+	prepared *input.Prepared
 }
 
 func bisectCmd(suites []framework.Suite) *cobra.Command {
@@ -79,14 +80,14 @@ func (b *bisection) prepare(ctx context.Context) (err error) {
 	} else {
 		first.Plan.To = []skew.Version{b.Bad}
 	}
-	if b.prepared, err = walk.Prepare(ctx, first); err != nil {
+	if b.prepared, err = input.Prepare(ctx, first); err != nil {
 		return err
 	}
 	if _, err := b.prepared.For(b.Good, ""); err != nil {
 		return err
 	}
 	b.Run, b.Say = b.try, b.run.Progress.Say
-	store, platform := b.prepared.Store(), b.prepared.Platform()
+	store, platform := b.prepared.Store, b.prepared.Platform()
 	versions := []*skew.Version{&b.Good, &b.Bad}
 	for n := range b.Candidates {
 		versions = append(versions, &b.Candidates[n])
@@ -112,7 +113,7 @@ func (b *bisection) try(ctx context.Context, candidate skew.Version) (*report.Re
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := prepared.Run(ctx)
+	outcome, err := runner.Run(ctx, prepared)
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)

@@ -57,7 +57,7 @@ var errNotAChild = errors.New("not a hidden command")
 func runChild(ctx context.Context, suites []framework.Suite, args []string) error {
 	switch {
 	case len(args) == 1 && args[0] == supervisor.Command:
-		return supervisor.Main(ctx)
+		return supervisor.Main(ctx, fixtures.Addons())
 	case len(args) == 2 && args[0] == specs.Command:
 		return specs.RunChild(suites, args[1])
 	case len(args) >= 2 && args[0] == "agent":

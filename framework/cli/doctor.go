@@ -36,7 +36,7 @@ func doctorCmd() *cobra.Command {
 		Example: "  skewwalk doctor --binaries conda",
 	}
 	flags := &planFlags{cmd: cmd}
-	flags.sourceFlags()
+	flags.tagged(groupBinaries, groupImage)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		p, err := flags.build()
 		if err != nil {

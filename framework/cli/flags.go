@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -60,54 +59,10 @@ func (f *planFlags) add(name, kind, usage string, apply func(*plan.Plan, string)
 	return f.cmd.Flags().VarPF(edit{f, name, kind, apply}, name, short, usage)
 }
 
-func field[T any](f *planFlags, name, kind, usage string, parse func(string) (T, error), at func(*plan.Plan) *T) *pflag.Flag {
-	return f.add(name, kind, usage, func(p *plan.Plan, value string) (err error) {
-		*at(p), err = parse(value)
-		return err
-	})
-}
-
-func (f *planFlags) text(name, kind, usage string, at func(*plan.Plan) *string, choices ...string) {
-	field(f, name, kind, usage, func(value string) (string, error) { return value, nil }, at)
-	f.complete(name, choices...)
-}
-
 func (f *planFlags) complete(name string, choices ...string) {
 	if len(choices) > 0 {
 		_ = f.cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	}
-}
-
-func (f *planFlags) toggle(name, usage string, at func(*plan.Plan) *bool) {
-	flag := field(f, name, "bool", usage, strconv.ParseBool, at)
-	flag.NoOptDefVal, flag.DefValue = "true", "false"
-}
-
-func (f *planFlags) number(name, usage string, at func(*plan.Plan) *int) {
-	field(f, name, "N", usage, func(value string) (int, error) {
-		n, err := strconv.Atoi(value)
-		if err != nil {
-			return 0, fmt.Errorf("%q is not a whole number", value)
-		}
-		return n, nil
-	}, at)
-}
-
-func (f *planFlags) duration(name, usage string, at func(*plan.Plan) *time.Duration) {
-	field(f, name, "D", usage, func(value string) (time.Duration, error) {
-		d, err := time.ParseDuration(value)
-		if err != nil {
-			return 0, fmt.Errorf("%q is not a duration such as 90s or 5m", value)
-		}
-		return d, nil
-	}, at)
-}
-
-func (f *planFlags) list(name, kind, usage string, at func(*plan.Plan) *plan.List[string]) *pflag.Flag {
-	return f.add(name, kind, usage, func(p *plan.Plan, value string) error {
-		*at(p) = append(*at(p), value)
-		return nil
-	})
 }
 
 func parseAll[T any](text string, parse func(string) (T, error)) ([]T, error) {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
@@ -17,30 +17,30 @@ func listCmd(suites []framework.Suite) *cobra.Command {
 		Example: "  skewwalk list --label-filter 'regression && !disruptive'",
 	}
 	flags, output := &planFlags{cmd: cmd}, formatFlag(cmd)
-	flags.selectionFlags()
+	flags.tagged(groupSpecs)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		p, err := flags.build()
 		if err != nil {
 			return err
 		}
-		all, err := specs.List(suites)
+		all, err := catalog.List(suites)
 		if err != nil {
 			return exit.Usage(err)
 		}
-		selected, err := specs.Select(all, specs.Filter{Labels: p.LabelFilter, Focus: p.Focus, Skip: p.Skip})
+		selected, err := catalog.Select(all, catalog.Filter{Labels: p.LabelFilter, Focus: p.Focus, Skip: p.Skip})
 		if err != nil {
 			return exit.Usage(err)
 		}
 		if output.isJSON() {
 			return printJSON(os.Stdout, struct {
-				Specs  []specs.Spec `json:"specs"`
-				Labels []string     `json:"labels"`
-			}{selected, specs.Labels(all)})
+				Specs  []catalog.Spec `json:"specs"`
+				Labels []string       `json:"labels"`
+			}{selected, catalog.Labels(all)})
 		}
 		for _, spec := range selected {
 			say(os.Stdout, "%s [%s]\n", spec.Name, strings.Join(spec.Labels, ", "))
 		}
-		say(os.Stdout, "\nSpecs: %d. Labels: %s\n", len(selected), strings.Join(specs.Labels(all), ", "))
+		say(os.Stdout, "\nSpecs: %d. Labels: %s\n", len(selected), strings.Join(catalog.Labels(all), ", "))
 		return nil
 	}
 	return cmd

@@ -9,7 +9,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/input/matrix"
 	"github.com/skewwalk/skewwalk/internal/exit"
 )
@@ -20,10 +20,10 @@ func matrixCmd(suites []framework.Suite) *cobra.Command {
 		Use: "matrix", Short: "Print a GitHub Actions matrix of legal walks", Args: cobra.NoArgs,
 		Example: "  skewwalk matrix --from 1.31 --to 1.34 --provider local --topology single,ha",
 		RunE: func(*cobra.Command, []string) error {
-			all, err := specs.List(suites)
+			all, err := catalog.List(suites)
 			for _, filter := range request.LabelFilters {
 				if err == nil {
-					_, err = specs.Select(all, specs.Filter{Labels: filter})
+					_, err = catalog.Select(all, catalog.Filter{Labels: filter})
 				}
 			}
 			if err != nil {

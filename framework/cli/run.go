@@ -9,40 +9,43 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/fixtures"
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
-	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/framework/internal/runner"
 	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 
 // requestFlags defines the flags of run, and returns what reads them.
-func requestFlags(cmd *cobra.Command, suites []framework.Suite) func() (walk.Request, error) {
+func requestFlags(cmd *cobra.Command, suites []framework.Suite) func() (input.Request, error) {
 	flags := walkFlags(cmd)
-	var request walk.Request
+	var request input.Request
 	cmd.Flags().StringVar(&request.Out, "out", "", "write the reports into `DIR` (default a new folder under _artifacts/)")
 	cmd.Flags().StringVar(&request.Until, "until", "", "stop after `STAGE`")
 	cmd.Flags().BoolVar(&request.Keep, "keep", false, "leave the cluster running")
-	return func() (walk.Request, error) { return completeRequest(request, flags, suites) }
+	return func() (input.Request, error) { return completeRequest(request, flags, suites) }
 }
 
-func completeRequest(request walk.Request, flags *planFlags, suites []framework.Suite) (_ walk.Request, err error) {
+func completeRequest(request input.Request, flags *planFlags, suites []framework.Suite) (_ input.Request, err error) {
 	if request.Plan, err = flags.build(); err != nil {
 		return request, err
 	}
 	request.Progress = progress.New(os.Stderr)
-	request.Catalog, err = specs.List(suites)
+	request.Fixtures = input.Fixtures{Addons: fixtures.Addons(), AgentImage: fixtures.AgentImage, Images: fixtures.Images}
+	request.Catalog, err = catalog.List(suites)
 	return request, exit.Usage(err)
 }
 
-func prepare(ctx context.Context, readRequest func() (walk.Request, error)) (*walk.Prepared, error) {
+func prepare(ctx context.Context, readRequest func() (input.Request, error)) (*input.Prepared, error) {
 	request, err := readRequest()
 	if err != nil {
 		return nil, err
 	}
-	return walk.Prepare(ctx, request)
+	return input.Prepare(ctx, request)
 }
 
 func runCmd(suites []framework.Suite) *cobra.Command {
@@ -60,13 +63,13 @@ func runCmd(suites []framework.Suite) *cobra.Command {
 		if err := prepared.CheckRunnable(); err != nil {
 			return err
 		}
-		return conclude(prepared.Run(cmd.Context()))
+		return conclude(runner.Run(cmd.Context(), prepared))
 	}
 	return cmd
 }
 
 // conclude prints an outcome and returns its exit status.
-func conclude(outcome walk.Outcome, err error) error {
+func conclude(outcome runner.Outcome, err error) error {
 	if outcome.Report != nil && err == nil {
 		say(os.Stdout, "\nReports and logs: %s\n", report.Plain(outcome.Dir))
 	}

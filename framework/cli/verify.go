@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skewwalk/skewwalk/framework"
-	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
-	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/runner"
 )
 
 func verifyCmd(suites []framework.Suite) *cobra.Command {
@@ -16,25 +16,22 @@ func verifyCmd(suites []framework.Suite) *cobra.Command {
 		Example: `  skewwalk verify --kubeconfig staging.yaml --phase before --out upgrade --watch-namespace shop
   skewwalk verify --kubeconfig staging.yaml --phase after --out upgrade`,
 	}
-	var phase walk.Phase
-	var request walk.Request
+	var phase runner.Phase
+	var request input.Request
 	cmd.Flags().StringVar(&phase.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `FILE`; there is no default")
 	cmd.Flags().StringVar(&phase.Context, "context", "", "the context `NAME` (default the file's current one)")
 	cmd.Flags().StringVar(&phase.Name, "phase", "", "`PHASE`: before, during (any number of times) or after")
 	cmd.Flags().StringVar(&request.Out, "out", "", "the report's `DIR`, the same in every phase")
 	require(cmd, "kubeconfig", "phase", "out")
 	flags := checkFlags(cmd)
-	flags.complete("phase", walk.PhaseBefore, walk.PhaseDuring, walk.PhaseAfter)
-	flags.list("watch-namespace", "NAME", "check what a namespace already holds, read-only", func(p *plan.Plan) *plan.List[string] { return &p.Verify.WatchNamespaces })
-	flags.text("agent-image", "IMAGE", "the agent's image, for suites; the cluster must be able to pull it", func(p *plan.Plan) *string { return &p.Verify.AgentImage })
-	flags.toggle("disruptive", "also run the specs that change shared objects", func(p *plan.Plan) *bool { return &p.Verify.Disruptive })
-	flags.binariesFlag()
+	flags.complete("phase", runner.PhaseBefore, runner.PhaseDuring, runner.PhaseAfter)
+	flags.tagged(groupVerify, groupBinaries)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		request, err := completeRequest(request, flags, suites)
 		if err != nil {
 			return err
 		}
-		return conclude(walk.Verify(cmd.Context(), request, phase))
+		return conclude(runner.Verify(cmd.Context(), request, phase))
 	}
 	return cmd
 }

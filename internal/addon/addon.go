@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/internal/kube"
@@ -44,6 +45,8 @@ type Definition struct {
 	Defects []string
 	// Serves says that the add-on has an HTTPS API, which specs reach.
 	Serves bool
+	// ExitsCleanly says that the real program exits with status 0 in order to be restarted.
+	ExitsCleanly bool
 	// Requires names the add-ons that must start first.
 	Requires []string
 
@@ -89,4 +92,21 @@ type Host struct {
 	// Dir is a private folder for files that an Exec program needs.
 	Dir       string
 	RealNodes bool
+}
+
+// Spec says how to start an add-on, or how to replace a running one.
+type Spec struct {
+	Name   string
+	Source Source
+	// Argument is the command, or the manifest's path or URL.
+	Argument string
+	// Objects are the manifest's, in the order of installation.
+	Objects []*unstructured.Unstructured
+	// OldestKubernetes is the oldest API server of the whole walk.
+	OldestKubernetes skew.Version
+	// Dir is where a command runs.
+	Dir     string
+	Defects []string
+	// ServiceAccount is NAMESPACE/NAME of an existing account for a command.
+	ServiceAccount string
 }

@@ -72,7 +72,7 @@ type Clients struct {
 	LoneServer bool
 }
 
-// Connect returns patient clients for a kubeconfig. It sends no request.
+// Connect returns retrying clients for a kubeconfig. It sends no request.
 func Connect(kubeconfig string) (*Clients, error) {
 	plain, err := Load(kubeconfig)
 	if err != nil {
@@ -88,7 +88,7 @@ func ForConfig(plain *rest.Config) (*Clients, error) {
 		return nil, err
 	}
 	c := &Clients{Plain: plain, Config: rest.CopyConfig(plain)}
-	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return patient{next, ready} })
+	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return retrying{next, ready} })
 	if c.Typed, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -33,7 +34,7 @@ func (p Pair) TLS() (tls.Certificate, error) { return tls.X509KeyPair(p.Cert, p.
 type Authority struct {
 	Pair
 	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
+	key  crypto.PrivateKey
 }
 
 // NewAuthority makes a self-signed authority.
@@ -42,6 +43,15 @@ func NewAuthority(name string) (*Authority, error) {
 		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true,
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	})
+}
+
+// AuthorityOf returns the authority that has this certificate and key.
+func AuthorityOf(pair Pair) (*Authority, error) {
+	parsed, err := pair.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return &Authority{Pair: pair, cert: parsed.Leaf, key: parsed.PrivateKey}, nil
 }
 
 // Server issues a serving certificate for DNS names and IP addresses.

@@ -174,13 +174,17 @@ func (p *Process) LogEnd() string {
 		textutil.Indent(textutil.LogEnd(textutil.FileEnd(p.spec.Log, p.logOffset)), "  "))
 }
 
+// Status says how the child ended, such as "exit status 1". It is valid once Done is closed.
+func (p *Process) Status() string {
+	if p.err == nil {
+		return "exit status 0"
+	}
+	return p.err.Error()
+}
+
 // ExitError describes how the child ended, with the end of its log.
 func (p *Process) ExitError(name string) error {
-	status := "exit status 0"
-	if p.err != nil {
-		status = p.err.Error()
-	}
-	return fmt.Errorf("%s exited (%s). %s", name, status, p.LogEnd())
+	return fmt.Errorf("%s exited (%s). %s", name, p.Status(), p.LogEnd())
 }
 
 // Signalled reports whether a signal ended the child. It is valid once Done is closed.

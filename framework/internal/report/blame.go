@@ -12,6 +12,12 @@ const (
 	SuiteProbes = "probes"
 )
 
+// The suites of the user's objects and commands.
+const (
+	SuiteWorkloads = "workloads"
+	SuiteChecks    = "checks"
+)
+
 const baselineStep = "baseline"
 
 type resultKey struct{ suite, name string }

@@ -99,6 +99,8 @@ type Result struct {
 	Status  Status   `json:"status"`
 	Message string   `json:"message"`
 	Seconds float64  `json:"seconds"`
+	// Subject is the title of the user's object that the result is about.
+	Subject string `json:"subject,omitempty"`
 	// Since names the earlier stage from which this result has failed without a
 	// break, so that one cause is shown once.
 	Since    string     `json:"since,omitempty"`

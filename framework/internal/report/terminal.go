@@ -56,6 +56,7 @@ func (r *Report) Print(w io.Writer, colour bool) {
 	s, t := r.settled(), &terminal{colour: colour}
 	s.printGrid(t)
 	s.printWarnings(t)
+	s.printFlakes(t)
 	s.printFailures(t)
 	s.printVerdict(t)
 	t.flush(w)
@@ -186,7 +187,7 @@ func (r *Report) printVerdict(t *terminal) {
 	if r.Verdict == Pass {
 		status = Passed
 	}
-	closing := t.paint(status, strings.ToUpper(string(r.Verdict))) + ": " + r.tally() + "."
+	closing := t.paint(status, strings.ToUpper(string(r.Verdict))) + ": " + r.tally() + "." + r.flakesInALine()
 	for _, limit := range r.Limits {
 		closing += " " + strings.TrimSuffix(oneLine(limit), ".") + "."
 	}

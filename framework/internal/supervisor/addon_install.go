@@ -11,7 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/pki"
 )
@@ -116,6 +115,6 @@ func (a *addons) issueCertificate(ctx context.Context, h *hosted) error {
 	})
 }
 
-func (a *addons) logPath(spec control.AddonSpec) string {
+func (a *addons) logPath(spec addon.Spec) string {
 	return filepath.Join(a.config.Cluster.LogDir, "addon-"+spec.Name+".log")
 }

@@ -35,8 +35,8 @@ const (
 // addonPods is an add-on that runs in the cluster.
 type addonPods struct {
 	*supervisor
-	name, log string
-	selectors []string
+	name, logPath string
+	selectors     []string
 	// deployment is set for a built-in add-on.
 	deployment *appsv1.Deployment
 }
@@ -81,7 +81,7 @@ func (a *addons) installManifest(ctx context.Context, h *hosted) (program, error
 		if namespaced, err := a.client.IsObjectNamespaced(object); err == nil && namespaced && object.GetNamespace() == "" {
 			object.SetNamespace(h.host.Namespace)
 		}
-		if err := a.apply(ctx, object); err != nil {
+		if err := a.applyObject(ctx, object); err != nil {
 			return nil, fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
@@ -89,7 +89,7 @@ func (a *addons) installManifest(ctx context.Context, h *hosted) (program, error
 	return p, p.expose(h)
 }
 
-func (a *addons) apply(ctx context.Context, object *unstructured.Unstructured) error {
+func (a *addons) applyObject(ctx context.Context, object *unstructured.Unstructured) error {
 	if err := a.client.ApplyObject(ctx, object); err != nil || object.GetKind() != "CustomResourceDefinition" {
 		return err
 	}
@@ -112,6 +112,7 @@ func (a *addons) findPods(ctx context.Context, h *hosted) (program, error) {
 
 // expose gives an add-on's API one loopback address that outlasts its pods.
 func (p *addonPods) expose(h *hosted) error {
+	h.info.PodSelectors = p.selectors
 	if !h.definition.Serves {
 		return nil
 	}
@@ -155,7 +156,7 @@ func (p *addonPods) readyPod(ctx context.Context) (*corev1.Pod, error) {
 		}
 	}
 	err = errors.New(kube.DescribePod(&pods[0]))
-	if restarts(&pods[0]) >= maxQuickExits && !p.absence.Explains(pods[0].CreationTimestamp.Time, awayGrace) {
+	if restarts(&pods[0]) >= maxQuickExits && !p.serverAwaySince(pods[0].CreationTimestamp.Time) {
 		return nil, await.Final(err)
 	}
 	return nil, err
@@ -214,7 +215,7 @@ func (p *addonPods) logEnd(ctx context.Context) string {
 
 // saveLog is also called before a pod is replaced, since its log goes with it.
 func (p *addonPods) saveLog(ctx context.Context) error {
-	file, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+	file, err := os.OpenFile(p.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	if err != nil {
 		return err
 	}

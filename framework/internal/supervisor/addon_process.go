@@ -15,7 +15,7 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/kube"
@@ -89,6 +89,7 @@ func (a *addons) writeAccountKubeconfig(ctx context.Context, h *hosted) (string,
 	if err != nil {
 		return "", err
 	}
+	a.log.Record(history.Event{Started: &history.Started{Program: h.spec.Name, User: "system:serviceaccount:" + namespace + ":" + account}})
 	admin, path := a.client.Plain, filepath.Join(h.host.Dir, "kubeconfig")
 	cluster := &clientcmdapi.Cluster{Server: admin.Host, CertificateAuthorityData: admin.CAData, TLSServerName: admin.ServerName}
 	return path, kube.WriteKubeconfig(path, cluster, &clientcmdapi.AuthInfo{Token: token}, namespace)
@@ -107,29 +108,45 @@ func (p *addonProcess) launch() error {
 	return nil
 }
 
+// watch records an exit that nothing asked for, and starts the program again once its API server is there.
 func (p *addonProcess) watch(watched *process.Process, started time.Time) {
 	<-watched.Done()
-	excused := p.absence.Explains(started, awayGrace)
+	at := time.Now()
+	p.processMu.Lock()
+	replaced := p.process != watched
+	p.processMu.Unlock()
+	if replaced {
+		return
+	}
+	asking, cancel := context.WithTimeout(p.life, time.Second)
+	serverReady := p.serverReady(asking) == nil
+	cancel()
+	p.log.Record(history.Event{At: at, Exit: &history.Exit{
+		Program: p.name, Since: started, Status: watched.Status(), LastLines: watched.LogEnd(), ServerReady: serverReady,
+	}})
 	select {
 	case <-time.After(restartPause):
 	case <-p.life.Done():
-		return
 	}
+	if await.Until(p.life, p.serverReady) == nil {
+		p.startAgain(watched, serverReady && at.Sub(started) < quickExit)
+	}
+}
+
+func (p *addonProcess) startAgain(exited *process.Process, quick bool) {
 	p.processMu.Lock()
 	defer p.processMu.Unlock()
-	if p.process != watched {
+	if p.process != exited {
 		return
 	}
-	exit := watched.ExitError("the add-on " + p.name)
-	if p.quickExits++; excused || time.Since(p.started) > quickExit {
+	if p.quickExits++; !quick {
 		p.quickExits = 0
 	}
 	if p.quickExits >= maxQuickExits {
-		p.gaveUp = fmt.Errorf("it exited %d times in a row, last with: %w", p.quickExits, cmp.Or(watched.Err(), errors.New("exit status 0")))
-		p.die(exit)
+		p.gaveUp = fmt.Errorf("it exited %d times in a row, last with: %s", p.quickExits, exited.Status())
+		p.die(exited.ExitError("the add-on " + p.name))
 		return
 	}
-	p.noteRestart(control.Restart{Name: p.name, Reason: exit.Error(), Crash: !excused && watched.Err() != nil})
 	if p.gaveUp = p.launch(); p.gaveUp != nil {
 		p.die(p.gaveUp)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/skewwalk/skewwalk/fixtures"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -38,7 +38,7 @@ type instance struct{ id, node, namespace, release string }
 // hosted is one add-on. Without a program, it is unavailable.
 type hosted struct {
 	definition addon.Definition
-	spec       control.AddonSpec
+	spec       addon.Spec
 	host       addon.Host
 	program    program
 
@@ -50,7 +50,8 @@ type hosted struct {
 
 type addons struct {
 	*supervisor
-	ports ports.Reservation
+	definitions []addon.Definition
+	ports       ports.Reservation
 
 	listMu sync.Mutex
 	list   []*hosted
@@ -88,12 +89,15 @@ func (a *addons) find(name string) (*hosted, error) {
 }
 
 // start starts an add-on, in place of any earlier one of its name.
-func (a *addons) start(ctx context.Context, spec control.AddonSpec) (control.Addon, error) {
+func (a *addons) start(ctx context.Context, spec addon.Spec) (control.Addon, error) {
 	h := &hosted{spec: spec, definition: userDefinition(spec.Name), info: control.Addon{Name: spec.Name, Source: spec.Source}}
-	for _, definition := range fixtures.Addons() {
+	for _, definition := range a.definitions {
 		if definition.Name == spec.Name {
 			h.definition = definition
 		}
+	}
+	if h.definition.ExitsCleanly {
+		a.log.Declare(history.Effect{Kind: history.ExitsCleanly, By: "the add-on", Program: spec.Name})
 	}
 	if earlier, err := a.find(spec.Name); err == nil {
 		earlier.program.stop()
@@ -168,15 +172,15 @@ func (a *addons) restart(ctx context.Context, request control.AddonRestart) (con
 	if err != nil {
 		return control.Addon{}, err
 	}
-	a.noteRestart(control.Restart{Name: request.Name, Reason: "restarted on purpose"})
-	return h.replace(ctx, func() error { return h.program.restart(ctx, request.Graceful) })
+	return a.replace(ctx, h, history.ByRequest, func() error { return h.program.restart(ctx, request.Graceful) })
 }
 
-func (h *hosted) replace(ctx context.Context, action func() error) (control.Addon, error) {
+func (a *addons) replace(ctx context.Context, h *hosted, by string, action func() error) (control.Addon, error) {
 	before, err := h.await(ctx, "")
 	if err != nil {
 		return control.Addon{}, err
 	}
+	defer a.log.Begin(history.Effect{Kind: history.Stops, By: by, Program: h.spec.Name})()
 	if err := action(); err != nil {
 		return control.Addon{}, fmt.Errorf("replacing the add-on %s: %w", h.spec.Name, err)
 	}
@@ -188,7 +192,7 @@ func (a *addons) moveTo(ctx context.Context, release string) error {
 		if h.spec.Source != addon.Builtin {
 			return nil
 		}
-		now, err := h.replace(ctx, func() error { return h.program.moveTo(ctx, release) })
+		now, err := a.replace(ctx, h, history.ByStep, func() error { return h.program.moveTo(ctx, release) })
 		if err == nil && now.Release != release {
 			return fmt.Errorf("the add-on %s runs %s, not %s", now.Name, now.Release, release)
 		}
@@ -203,7 +207,7 @@ func (a *addons) awaitAll(ctx context.Context) error {
 	})
 }
 
-func (a *addons) log(ctx context.Context, name string) (string, error) {
+func (a *addons) logEndOf(ctx context.Context, name string) (string, error) {
 	h, err := a.find(name)
 	if err != nil {
 		return "", err

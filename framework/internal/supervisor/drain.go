@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -16,17 +17,19 @@ import (
 	"k8s.io/kubectl/pkg/drain"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 // whileDrained drains a node, runs action, and uncordons the node even if
-// either failed.
+// either failed. It returns once the add-ons are running again.
 func (s *supervisor) whileDrained(ctx context.Context, node string, action func() error) error {
 	if !s.status.Managed {
 		return errors.New("skewwalk drains only clusters that it started")
 	}
+	defer s.addons.stoppingOn(ctx, history.ByDrain, node)()
 	err := s.cordon(ctx, node, true)
 	if err == nil {
 		err = s.drain(ctx, node)
@@ -34,7 +37,10 @@ func (s *supervisor) whileDrained(ctx context.Context, node string, action func(
 	if err == nil {
 		err = action()
 	}
-	return errors.Join(err, s.cordon(s.life, node, false))
+	if err := errors.Join(err, s.cordon(s.life, node, false)); err != nil {
+		return err
+	}
+	return s.addons.awaitAll(ctx)
 }
 
 // cordon also waits for the taint that follows, so that the next stage does not
@@ -77,9 +83,13 @@ func (s *supervisor) drain(ctx context.Context, node string) error {
 	if err != nil {
 		return err
 	}
+	earlier, began := len(s.snapshot().Evicted), time.Now()
+	defer func() {
+		evicted := s.snapshot().Evicted[earlier:]
+		s.log.Declare(history.Effect{Kind: history.Drains, By: history.ByDrain, From: began, To: time.Now(), Node: node, Pods: evicted})
+	}()
 	var group errgroup.Group
 	for _, pod := range list.Pods() {
-		s.update(func(status *control.Status) { status.Evicted = append(status.Evicted, pod.UID) })
 		group.Go(func() error { return s.evict(ctx, helper, evictions, pod) })
 	}
 	if err := group.Wait(); err != nil {
@@ -102,6 +112,7 @@ func (s *supervisor) evict(ctx context.Context, helper *drain.Helper, evictions 
 				return fmt.Errorf("pod %s/%s cannot be evicted: %w", pod.Namespace, pod.Name, nameBudget(err, pod.Namespace))
 			}
 			evicted = true
+			s.update(func(status *control.Status) { status.Evicted = append(status.Evicted, pod.UID) })
 		}
 		return fmt.Errorf("in namespace %s, %s does not go; its finalizers are %v", pod.Namespace, kube.DescribePod(&live), live.Finalizers)
 	})

@@ -70,10 +70,19 @@ func (existing) NotUpgraded() []string                                 { return 
 func (existing) Apply(context.Context, skew.Step) error                { return errNotOurs }
 func (existing) Restart(context.Context, skew.Component, string) error { return errNotOurs }
 func (existing) LoadImage(context.Context, string) error               { return errNotOurs }
+func (existing) Exits() []clusters.Exit                                { return nil }
 func (existing) Died() <-chan error                                    { return nil }
 func (existing) CollectLogs(context.Context) error                     { return nil }
 func (existing) Destroy(context.Context) error                         { return nil }
 
 func (existing) AuditLog(context.Context) (io.ReadCloser, error) {
 	return io.NopCloser(strings.NewReader("")), nil
+}
+
+func (e existing) AuditLogFrom(ctx context.Context, _ string, _ int64) (io.ReadCloser, error) {
+	return e.AuditLog(ctx)
+}
+
+func (existing) Credentials(context.Context, string) (cert, key []byte, err error) {
+	return nil, nil, errNotOurs
 }

@@ -49,11 +49,11 @@ type event struct {
 // Handle is the runner's hold on its supervisor.
 type Handle struct {
 	*control.Client
-	// lifeline closes when the runner ends, however it ends.
-	lifeline io.Closer
-	exited   chan struct{}
-	run      runs.Run
-	log      string
+	// stdin closes when the runner ends, however it ends.
+	stdin  io.Closer
+	exited chan struct{}
+	run    runs.Run
+	log    string
 }
 
 // Launch starts a supervisor and waits until its cluster is up. On an error,
@@ -112,7 +112,7 @@ func (h *Handle) spawn(config Config) (events *os.File, err error) {
 		_ = events.Close()
 		return nil, err
 	}
-	h.lifeline = stdin
+	h.stdin = stdin
 	go func() { _ = cmd.Wait(); close(h.exited) }()
 	_ = json.NewEncoder(stdin).Encode(config) // A supervisor that has died shows in its events.
 	return events, nil
@@ -126,7 +126,7 @@ func (h *Handle) Explain(err error) error {
 
 // Close removes the cluster and waits for the supervisor's end.
 func (h *Handle) Close(ctx context.Context) error {
-	_ = h.lifeline.Close()
+	_ = h.stdin.Close()
 	select {
 	case <-h.exited:
 	case <-time.After(destroyLimit):

@@ -21,6 +21,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/kind"
 	"github.com/skewwalk/skewwalk/clusters/local"
+	"github.com/skewwalk/skewwalk/internal/addon"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 
 // Main is the supervisor's main function. Its standard input carries the Config
 // and then stays open for as long as the runner lives.
-func Main(ctx context.Context) error {
+func Main(ctx context.Context, definitions []addon.Definition) error {
 	log.SetLogger(logr.Discard())
 	debug.SetGCPercent(300) // etcd makes much short-lived garbage on a small heap.
 	syscall.CloseOnExec(eventsFD)
@@ -66,7 +67,7 @@ func Main(ctx context.Context) error {
 		send(event{Error: err.Error()})
 		return errors.Join(err, config.Run.Forget())
 	}
-	s := newSupervisor(ctx, config, cluster)
+	s := newSupervisor(ctx, config, cluster, definitions)
 	if err := s.serve(ctx, s.routes(func() { kept.Store(true) }, end), func() { send(event{Ready: true}) }); err != nil {
 		send(event{Error: err.Error()})
 	}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -23,64 +24,61 @@ import (
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
-const (
-	canaryLimit = 2 * time.Minute
-	// awayGrace covers a program that gives up some time after losing its server.
-	awayGrace = 20 * time.Second
-)
+const canaryLimit = 2 * time.Minute
 
 func (s *supervisor) takeStep(ctx context.Context, step skew.Step) error {
 	ctx, cancel := await.Limit(ctx, s.config.StepTimeout)
 	defer cancel()
-	apply := func() error {
-		if len(step.Changes) == 0 {
-			return nil
-		}
-		return s.change(ctx, step.Changes[0].Component, func() error { return s.cluster.Apply(ctx, step) })
-	}
 	switch {
 	case step.Kind == skew.StepAddons && step.Rollback:
 		return s.addons.moveTo(ctx, addon.OldRelease)
 	case step.Kind == skew.StepAddons:
 		return s.addons.moveTo(ctx, addon.NewRelease)
 	case step.Drain:
-		if err := s.whileDrained(ctx, step.Node, apply); err != nil {
-			return err
-		}
-		return s.addons.awaitAll(ctx)
+		return s.whileDrained(ctx, step.Node, func() error { return s.apply(ctx, step) })
 	}
-	return apply()
+	return s.apply(ctx, step)
+}
+
+func (s *supervisor) apply(ctx context.Context, step skew.Step) error {
+	if len(step.Changes) == 0 {
+		return nil
+	}
+	restarts := slices.ContainsFunc(step.Changes, skew.Change.RestartsContainers)
+	if restarts {
+		defer s.log.Begin(history.Effect{Kind: history.RestartsContainers, By: history.ByStep, Node: step.Node})()
+		defer s.addons.stoppingOn(ctx, history.ByStep, step.Node)()
+	}
+	err := s.change(ctx, history.ByStep, step.Stops(), func() error { return s.cluster.Apply(ctx, step) })
+	if err != nil || !restarts || step.Drain {
+		return err
+	}
+	return s.addons.awaitAll(ctx)
 }
 
 func (s *supervisor) restartComponent(ctx context.Context, i skew.Instance) error {
-	s.noteRestart(control.Restart{Name: i.Name(), Reason: "restarted on purpose"})
-	return s.change(ctx, i.Component, func() error { return s.cluster.Restart(ctx, i.Component, i.Node) })
+	return s.change(ctx, history.ByRequest, []skew.Instance{i}, func() error { return s.cluster.Restart(ctx, i.Component, i.Node) })
 }
 
-// change runs an action on a component, and then waits until what the action
-// disturbed is seen at work.
-func (s *supervisor) change(ctx context.Context, component skew.Component, action func() error) error {
-	disturbed := []skew.Component{component}
-	if component == skew.APIServer {
-		disturbed = []skew.Component{skew.ControllerManager, skew.Scheduler}
-		defer s.absence.Begin()()
-	}
+// change runs an action that stops instances, and then waits until what it disturbed is seen at work.
+func (s *supervisor) change(ctx context.Context, by string, stopped skew.State, action func() error) error {
+	defer s.stopping(by, stopped...)()
 	if err := action(); err != nil {
 		return err
 	}
+	disturbed := slices.DeleteFunc([]skew.Component{skew.ControllerManager, skew.Scheduler}, func(c skew.Component) bool {
+		return len(stopped.Of(c, skew.APIServer)) == 0
+	})
 	return s.awaitAtWork(ctx, disturbed...)
 }
 
-// awaitAtWork gives the controller manager and the scheduler, if they are among
-// components, a canary each. Being healthy does not show that they lead, or that
+// awaitAtWork gives the controller manager or the scheduler, or both, a canary.
+// Being healthy does not show that they lead, or that
 // their caches follow the API server.
 func (s *supervisor) awaitAtWork(ctx context.Context, components ...skew.Component) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, component := range components {
 		canary, handled := canaryFor(component)
-		if canary == nil {
-			continue
-		}
 		group.Go(func() error {
 			if err := s.awaitCanary(groupCtx, canary, handled); err != nil {
 				return fmt.Errorf("%s is not at work: %w\n%s", component, err, s.logEnd(ctx, component))
@@ -96,18 +94,15 @@ func canaryFor(component skew.Component) (canary client.Object, handled func() b
 	meta := metav1.ObjectMeta{Namespace: control.SystemNamespace, GenerateName: "canary-"}
 	spec := kube.AgentPod("skewwalk.local/never-pulled")
 	spec.NodeSelector = map[string]string{"skewwalk.local/no-such-node": "true"}
-	switch component {
-	case skew.ControllerManager:
+	if component == skew.ControllerManager {
 		set := &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
 			Replicas: ptr.To[int32](0), Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
 		}}
 		return set, func() bool { return set.Status.ObservedGeneration > 0 }
-	case skew.Scheduler:
-		pod := &corev1.Pod{ObjectMeta: meta, Spec: spec}
-		return pod, func() bool { return len(pod.Status.Conditions) > 0 }
 	}
-	return nil, nil
+	pod := &corev1.Pod{ObjectMeta: meta, Spec: spec}
+	return pod, func() bool { return len(pod.Status.Conditions) > 0 }
 }
 
 func (s *supervisor) awaitCanary(ctx context.Context, canary client.Object, handled func() bool) error {

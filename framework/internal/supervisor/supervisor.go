@@ -4,18 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/kube"
-	"github.com/skewwalk/skewwalk/internal/outage"
+	"github.com/skewwalk/skewwalk/internal/pki"
 )
 
 type supervisor struct {
@@ -32,17 +32,24 @@ type supervisor struct {
 
 	mu     sync.Mutex
 	status control.Status
+	// serverBack is when an API server last came back from being stopped on purpose.
+	serverBack time.Time
+	// exitsSeen holds the components' exits that are in the log, or came before it began.
+	exitsSeen map[clusters.Exit]bool
 
-	absence outage.Absence
+	log   history.Log
+	audit auditReader
+	// serverReady asks the API server that clients are given.
+	serverReady func(context.Context) error
 }
 
-func newSupervisor(life context.Context, config Config, cluster clusters.Cluster) *supervisor {
+func newSupervisor(life context.Context, config Config, cluster clusters.Cluster, definitions []addon.Definition) *supervisor {
 	s := &supervisor{config: config, cluster: cluster, life: life, status: control.Status{
 		RunID: config.Label, Kubeconfig: cluster.Kubeconfig(), APIServers: cluster.APIServers(),
 		StateDir: config.StateDir, NotUpgraded: cluster.NotUpgraded(), AgentImages: config.AgentImages,
 		RealNodes: !config.Cluster.Topology.SimulatedNodes, Managed: config.Existing == "",
 	}}
-	s.addons = &addons{supervisor: s}
+	s.addons, s.exitsSeen = &addons{supervisor: s, definitions: definitions}, map[clusters.Exit]bool{}
 	s.dead, s.die = context.WithCancelCause(context.Background())
 	go func() {
 		select {
@@ -58,6 +65,10 @@ func (s *supervisor) connect(ctx context.Context) (err error) {
 	if s.client, err = kube.Connect(s.cluster.Kubeconfig()); err != nil || !s.status.Managed {
 		return err
 	}
+	if s.serverReady, err = kube.Readiness(s.client.Plain); err != nil {
+		return err
+	}
+	defer s.newExits() // A component that came up before its API server may have exited.
 	s.client.LoneServer = len(s.cluster.APIServers()) == 1
 	if err := s.client.CreateNamespace(ctx, s.namespace(control.SystemNamespace)); err != nil {
 		return fmt.Errorf("creating the namespace %s: %w", control.SystemNamespace, err)
@@ -77,9 +88,14 @@ func (s *supervisor) routes(keep, shutdown func()) http.Handler {
 	control.StartAddon.Handle(mux, s.addons.start)
 	control.GetAddon.Handle(mux, s.addons.get)
 	control.RestartAddon.Handle(mux, s.addons.restart)
-	control.GetAddonLog.Handle(mux, s.addons.log)
+	control.GetAddonLog.Handle(mux, s.addons.logEndOf)
 	control.LoadImage.Handle(mux, noAnswer(s.cluster.LoadImage))
-	control.CopyAuditLog.Handle(mux, noAnswer(s.copyAuditLog))
+	control.IssueCredentials.Handle(mux, func(ctx context.Context, user string) (pki.Pair, error) {
+		cert, key, err := s.cluster.Credentials(ctx, user)
+		return pki.Pair{Cert: cert, Key: key}, err
+	})
+	control.TakeHistory.Handle(mux, s.takeHistory)
+	control.CopyAuditLog.Handle(mux, noAnswer(func(ctx context.Context, path string) error { return s.audit.copyNew(ctx, s.cluster, path) }))
 	control.CollectLogs.Handle(mux, noAnswer(func(ctx context.Context, _ control.None) error {
 		return errors.Join(s.cluster.CollectLogs(ctx), s.addons.collectLogs(ctx))
 	}))
@@ -107,7 +123,7 @@ func (s *supervisor) snapshot() control.Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := s.status
-	status.Addons, status.Evicted, status.Restarts = known, slices.Clone(status.Evicted), slices.Clone(status.Restarts)
+	status.Addons, status.Evicted = known, slices.Clone(status.Evicted)
 	if s.dead.Err() != nil {
 		status.Died = context.Cause(s.dead).Error()
 	}
@@ -118,11 +134,6 @@ func (s *supervisor) update(change func(*control.Status)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.status)
-}
-
-func (s *supervisor) noteRestart(restart control.Restart) {
-	restart.At = time.Now()
-	s.update(func(status *control.Status) { status.Restarts = append(status.Restarts, restart) })
 }
 
 func (s *supervisor) enterStage(ctx context.Context, position control.Position) (control.Status, error) {
@@ -137,18 +148,4 @@ func (s *supervisor) enterStage(ctx context.Context, position control.Position) 
 		status.Position, status.Versions, status.NotUpgraded = position, versions, s.cluster.NotUpgraded()
 	})
 	return s.snapshot(), nil
-}
-
-func (s *supervisor) copyAuditLog(ctx context.Context, path string) error {
-	log, err := s.cluster.AuditLog(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = log.Close() }()
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, log)
-	return errors.Join(err, file.Close())
 }

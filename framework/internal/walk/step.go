@@ -1,68 +1,105 @@
 package walk
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"slices"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/checks/probes"
-	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
-// setUpProbes does not stop the walk if they cannot be had: that makes its verdict an error.
-func (w *walker) setUpProbes(ctx context.Context) error {
-	if w.Plan.Probes.Off || len(w.Stages) < 2 {
-		return nil
+// reach takes the step and enters the stage. A step that fails ends the walk,
+// and is a finding unless the input or this machine is at fault.
+func (s *stage) reach(ctx context.Context) error {
+	name, take := stepFinishes, s.takeStep
+	if s.Step.Kind == skew.StepBaseline {
+		name, take = setUpFinishes, s.setUp
 	}
-	status, err := control.GetStatus.Do(ctx, w.supervisor.Client, control.None{})
-	if err == nil {
-		w.probes, w.blind = probes.SetUp(ctx, w.Plan, status)
+	err := take(ctx)
+	s.report.StepSeconds = s.Reporter.elapsed(time.Now()) - s.report.Start
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	return err
-}
-
-// takeStep takes a step while the probes sample.
-func (w *walker) takeStep(ctx context.Context, stage *report.Stage, step skew.Step) error {
-	take := func() error {
-		// The supervisor keeps the step's own time, and can say why it ran out.
-		ctx, cancel := await.Limit(ctx, w.Plan.StepTimeout+time.Minute)
-		defer cancel()
-		if step.Entry != "" {
-			return w.session.Upgrade(ctx, step)
-		}
-		_, err := control.TakeStep.Do(ctx, w.supervisor.Client, step)
+	// After a failed step the versions may be unreadable, or may show how far it got.
+	limit := 2 * time.Minute
+	if err != nil {
+		limit = 10 * time.Second
+	}
+	limited, cancel := await.Limit(ctx, limit)
+	defer cancel()
+	if err = cmp.Or(err, s.enter(limited)); err == nil {
+		err = checkVersions(s.status.State(), s.State)
+	}
+	if err == nil || exit.Class(err) != exit.Failed {
 		return err
 	}
-	if w.probes == nil {
-		return take()
-	}
-	findings, err := w.probes.Through(ctx, step, take)
-	for _, finding := range findings {
-		if ctx.Err() == nil {
-			w.record(stage, finding)
-		}
-	}
-	return err
+	s.endWalk(name, err)
+	return nil
 }
 
-func (w *walker) record(stage *report.Stage, finding probes.Finding) {
-	stage.Results, w.blind = append(stage.Results, finding.Result), errors.Join(w.blind, finding.Err)
-	if finding.Samples == 0 {
-		return // An entry without outages would read as no downtime.
+func (s *stage) setUp(ctx context.Context) error {
+	return s.Driver.SetUp(ctx, s.Position, func(status control.Status) error {
+		for _, check := range s.Checks {
+			if err := check.Baseline(ctx, status); err != nil {
+				return exit.Infrastructure(err)
+			}
+		}
+		return nil
+	})
+}
+
+func (s *stage) takeStep(ctx context.Context) error {
+	take := func() error { return s.Driver.TakeStep(ctx, s.Position) }
+	for _, check := range s.Checks {
+		if observer, observes := check.(StepObserver); observes {
+			inner := take
+			take = func() error { return observer.Around(ctx, s.Step, inner) }
+		}
 	}
-	n := slices.IndexFunc(w.report.Probes, func(p report.Probe) bool { return p.Name == finding.Name })
-	if n < 0 {
-		n, w.report.Probes = len(w.report.Probes), append(w.report.Probes, report.Probe{Name: finding.Name})
+	return take()
+}
+
+func (s *stage) enter(ctx context.Context) (err error) {
+	s.report.Versions = map[string][]string{}
+	for _, component := range skew.Components() {
+		s.report.Versions[string(component)] = []string{}
 	}
-	probe := &w.report.Probes[n]
-	probe.Samples += finding.Samples
-	for _, interval := range finding.Outages {
-		probe.Outages = append(probe.Outages, report.Outage{
-			Stage: stage.ID, Step: stage.Step, Start: w.elapsed(interval.Start), Seconds: interval.End.Sub(interval.Start).Seconds(), Cause: interval.Cause,
-		})
+	if s.status, err = s.Driver.Enter(ctx, s.Position); err != nil {
+		return err
 	}
+	s.Reporter.Report.NotUpgraded = s.status.NotUpgraded
+	for _, o := range s.status.Versions {
+		s.report.Versions[string(o.Component)] = append(s.report.Versions[string(o.Component)], o.Version)
+	}
+	s.report.Addons = map[string]string{}
+	for _, a := range s.status.Addons {
+		if a.Unavailable == "" {
+			s.report.Addons[a.Name] = strings.TrimSpace(string(a.Source) + " " + a.Release)
+		}
+	}
+	return nil
+}
+
+// checkVersions makes sure that the checks run in the state that the stage names.
+func checkVersions(observed, planned skew.State) error {
+	for _, want := range planned {
+		running := observed.Of(want.Component)
+		if want.Node != "" {
+			running = running.On(want.Node)
+		}
+		if len(running) == 0 && want.Component != skew.Proxy { // Without a network plugin it may have no pod yet.
+			return fmt.Errorf("%s should run %s, and reports no version", want.Name(), want.Version)
+		}
+		for _, got := range running {
+			if got.Version != want.Version {
+				return fmt.Errorf("%s should run %s, and reports %s", got.Name(), want.Version, got.Version)
+			}
+		}
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/kube"
@@ -31,12 +32,12 @@ const (
 
 // addAPIServer reads and writes over new and over reused connections. It uses
 // plain HTTP clients, because client-go's retries would hide short outages.
-func (s *Set) addAPIServer(ctx context.Context, _ control.Status) error {
+func (s *set) addAPIServer(ctx context.Context, _ control.Status) error {
 	tlsConfig, err := rest.TLSConfigFor(s.client.Plain)
 	if err != nil {
 		return err
 	}
-	url := fmt.Sprintf("%s/api/v1/namespaces/%s/configmaps/%s", s.client.Plain.Host, namespace, apiServer)
+	url := fmt.Sprintf("%s/api/v1/namespaces/%s/configmaps/%s", s.client.Plain.Host, namespace, plan.ProbeAPIServer)
 	var samples []func(context.Context) error
 	for _, reuse := range []bool{false, true} {
 		for _, method := range []string{http.MethodGet, http.MethodPatch} {
@@ -44,8 +45,8 @@ func (s *Set) addAPIServer(ctx context.Context, _ control.Status) error {
 			samples = append(samples, func(ctx context.Context) error { return request(ctx, httpClient, method, url) })
 		}
 	}
-	s.probes = append(s.probes, sampled(apiServer, apiPause, apiTimeout, samples...))
-	return s.client.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(apiServer)})
+	s.probes = append(s.probes, sampled(plan.ProbeAPIServer, apiPause, apiTimeout, samples...))
+	return s.client.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(plan.ProbeAPIServer)})
 }
 
 func request(ctx context.Context, httpClient *http.Client, method, url string) error {
@@ -72,28 +73,28 @@ func request(ctx context.Context, httpClient *http.Client, method, url string) e
 }
 
 // addController measures how soon the controller manager reacts to a change.
-func (s *Set) addController(ctx context.Context, _ control.Status) error {
+func (s *set) addController(ctx context.Context, _ control.Status) error {
 	typed, err := kubernetes.NewForConfig(s.client.Plain)
 	if err != nil {
 		return err
 	}
 	sets := typed.AppsV1().ReplicaSets(namespace)
-	s.probes = append(s.probes, sampled(controller, apiPause, reactionLimit, func(ctx context.Context) error {
+	s.probes = append(s.probes, sampled(plan.ProbeController, apiPause, reactionLimit, func(ctx context.Context) error {
 		patch := fmt.Appendf(nil, `{"spec":{"minReadySeconds":%d}}`, time.Now().UnixMilli()%1e9)
-		changed, err := sets.Patch(ctx, controller, types.MergePatchType, patch, metav1.PatchOptions{})
+		changed, err := sets.Patch(ctx, plan.ProbeController, types.MergePatchType, patch, metav1.PatchOptions{})
 		if err != nil {
 			return err
 		}
 		return await.Until(ctx, func(ctx context.Context) error {
-			set, err := sets.Get(ctx, controller, metav1.GetOptions{})
-			if err == nil && set.Status.ObservedGeneration < changed.Generation {
-				return errors.New("the ReplicaSet controller has not reacted within " + reactionLimit.String())
+			live, err := sets.Get(ctx, plan.ProbeController, metav1.GetOptions{})
+			if err == nil && live.Status.ObservedGeneration < changed.Generation {
+				return errors.New("the ReplicaSet controller has not reacted")
 			}
 			return err
 		})
 	}))
-	labels := map[string]string{"app": controller}
-	return s.client.Create(ctx, &appsv1.ReplicaSet{ObjectMeta: objectMeta(controller), Spec: appsv1.ReplicaSetSpec{
+	labels := map[string]string{"app": plan.ProbeController}
+	return s.client.Create(ctx, &appsv1.ReplicaSet{ObjectMeta: objectMeta(plan.ProbeController), Spec: appsv1.ReplicaSetSpec{
 		Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: kube.AgentPod("skewwalk.local/never-pulled")},
 	}})

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -36,10 +38,10 @@ type probers struct {
 	sampling bool
 }
 
-func (s *Set) addInCluster(ctx context.Context, status control.Status) error {
+func (s *set) addInCluster(ctx context.Context, status control.Status) error {
 	if !status.RealNodes {
-		for _, own := range s.plan.Probes.HTTP {
-			s.skip(own.Name, "it needs real pods, and this cluster's nodes are simulated")
+		for _, own := range s.Plan.Probes.HTTP {
+			s.skipped = append(s.skipped, history.Samples{Probe: own.Name, Skipped: "it needs real pods, and this cluster's nodes are simulated"})
 		}
 		return nil
 	}
@@ -50,12 +52,13 @@ func (s *Set) addInCluster(ctx context.Context, status control.Status) error {
 	if err := s.client.Create(ctx, front); err != nil {
 		return err
 	}
-	s.probers = &probers{Clients: s.client, nodes: s.plan.ControlPlanes + s.plan.Workers}
+	s.probers = &probers{Clients: s.client, nodes: s.Plan.ControlPlanes + s.Plan.Workers}
 	// The Service goes by its address, so that DNS is judged apart from it.
-	args := []string{"agent", "probe", service + "=http://" + front.Spec.ClusterIP + "/", dns + "=dns:" + proberName + "." + namespace + ".svc"}
-	s.probes = append(s.probes, s.probers.probe(service, false), s.probers.probe(dns, false),
-		sampled(daemonSet, 500*time.Millisecond, patience, s.probers.coverage))
-	for _, own := range s.plan.Probes.HTTP {
+	args := []string{"agent", "probe",
+		plan.ProbeService + "=http://" + front.Spec.ClusterIP + "/", plan.ProbeDNS + "=dns:" + proberName + "." + namespace + ".svc"}
+	s.probes = append(s.probes, s.probers.probe(plan.ProbeService, false), s.probers.probe(plan.ProbeDNS, false),
+		sampled(plan.ProbeDaemonSet, 500*time.Millisecond, recoveryLimit, s.probers.coverage))
+	for _, own := range s.Plan.Probes.HTTP {
 		args = append(args, fmt.Sprintf("%s=http://%s.%s.svc:%d%s", own.Name, own.Service, cmp.Or(own.Namespace, "default"), cmp.Or(own.Port, 80), own.Path))
 		s.probes = append(s.probes, s.probers.probe(own.Name, true))
 	}
@@ -93,12 +96,12 @@ func (p *probers) coverage(ctx context.Context) error {
 }
 
 // ask calls every pod, and returns the answers.
-func (p *probers) ask(ctx context.Context, path string) ([][]byte, error) {
+func (p *probers) ask(ctx context.Context, path string, query map[string]string) ([][]byte, error) {
 	pods, err := p.pods(ctx)
 	var answers [][]byte
 	for _, pod := range pods {
 		limited, cancel := context.WithTimeout(ctx, requestTimeout)
-		answer, err := p.Typed.CoreV1().Pods(namespace).ProxyGet("http", pod.Name, "8080", path, nil).DoRaw(limited)
+		answer, err := p.Typed.CoreV1().Pods(namespace).ProxyGet("http", pod.Name, "8080", path, query).DoRaw(limited)
 		cancel()
 		if err != nil {
 			return nil, fmt.Errorf("asking %s: %w", kube.DescribePod(&pod), err)
@@ -109,11 +112,15 @@ func (p *probers) ask(ctx context.Context, path string) ([][]byte, error) {
 }
 
 func (p *probers) probe(name string, users bool) probe {
-	return probe{name: name, users: users, start: func(ctx context.Context) (recording, error) {
+	return probe{name: name, users: users, start: func(ctx context.Context, pace pace) (recording, error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if !p.sampling {
-			if err := await.Within(ctx, patience, func(ctx context.Context) error { _, err := p.ask(ctx, "/restart"); return err }); err != nil {
+			err := await.Within(ctx, recoveryLimit, func(ctx context.Context) error {
+				_, err := p.ask(ctx, "/restart", map[string]string{"pause": pace.pause.String(), "timeout": pace.timeout.String()})
+				return err
+			})
+			if err != nil {
 				return nil, err
 			}
 			p.sampling = true
@@ -125,7 +132,7 @@ func (p *probers) probe(name string, users bool) probe {
 // records leaves out a pod that has restarted and so lost its own: the other
 // nodes sampled all along.
 func (p *probers) records(ctx context.Context, name string) ([]outage.Record, error) {
-	answers, err := p.ask(ctx, "/records")
+	answers, err := p.ask(ctx, "/records", nil)
 	if err != nil {
 		return nil, err
 	}
@@ -154,14 +161,4 @@ func onOurClock(record outage.Record, offset time.Duration) outage.Record {
 		record.Outages[n].Start, record.Outages[n].End = interval.Start.Add(offset), interval.End.Add(offset)
 	}
 	return record
-}
-
-// pause stops the sampling in the cluster between steps.
-func (s *Set) pause(ctx context.Context) {
-	if s.probers != nil {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		_, _ = s.probers.ask(ctx, "/stop") // It only saves the nodes some work.
-		s.probers.sampling = false
-	}
 }

@@ -3,69 +3,110 @@ package probes
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/judge"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/outage"
 )
 
+// walkOneStage takes a step and stays in its stage, and returns the judge's verdict.
 // The clock in these tests is synctest's, so no real time passes.
-func TestOutagesAreJudgedByTopology(t *testing.T) {
+func walkOneStage(t *testing.T, p probe, step func(*history.Log), stage func()) (judge.Verdict, history.History) {
+	s := &set{Config: Config{Log: &history.Log{}}, probes: []probe{p}}
+	if err := s.Around(t.Context(), skew.Step{}, func() error { step(s.Log); return nil }); err != nil {
+		t.Fatal(err)
+	}
+	stage()
+	if _, err := s.Stage(t.Context(), control.Status{}); err != nil {
+		t.Fatal(err)
+	}
+	return judge.Stage(s.Log.All(), ""), s.Log.All()
+}
+
+func switchable(name string, down *atomic.Bool) probe {
+	return sampled(name, apiPause, time.Second, func(context.Context) error {
+		if down.Load() {
+			return errors.New("refused")
+		}
+		return nil
+	})
+}
+
+func TestAnOutageCountsUnlessWhatTheProbeNeedsWasStopped(t *testing.T) {
+	server := history.Effect{Kind: history.Stops, Program: history.APIServer}
+	oneOfSeveral := history.Effect{Kind: history.Stops, Program: history.APIServer, Others: true}
+	stops := func(program string) history.Effect { return history.Effect{Kind: history.Stops, Program: program} }
 	for name, c := range map[string]struct {
-		controlPlanes int
-		step          skew.StepKind
-		out           time.Duration
-		recovers      bool
-		want          report.Status
+		probe    string
+		effect   history.Effect
+		out      time.Duration
+		recovers bool
+		want     report.Status
 	}{
-		"a lone server's restart":    {1, skew.StepAPIServer, 30 * time.Second, true, report.Passed},
-		"the same under HA":          {3, skew.StepAPIServer, 2 * time.Second, true, report.Failed},
-		"a blip under HA":            {3, skew.StepAPIServer, 300 * time.Millisecond, true, report.Passed},
-		"an outage in another step":  {1, skew.StepScheduler, 2 * time.Second, true, report.Failed},
-		"an outage that has not end": {1, skew.StepAPIServer, time.Second, false, report.Failed},
+		"a lone server's restart":        {plan.ProbeAPIServer, server, 30 * time.Second, true, report.Passed},
+		"the same with several":          {plan.ProbeAPIServer, oneOfSeveral, 2 * time.Second, true, report.Failed},
+		"a short outage with several":    {plan.ProbeAPIServer, oneOfSeveral, 300 * time.Millisecond, true, report.Passed},
+		"an outage in another step":      {plan.ProbeAPIServer, stops("kube-scheduler"), 2 * time.Second, true, report.Failed},
+		"an outage that does not end":    {plan.ProbeAPIServer, server, time.Second, false, report.Failed},
+		"the broker's node is drained":   {"broker", stops("broker"), time.Minute, true, report.Passed},
+		"another add-on's node is, only": {"broker", stops("olm"), time.Minute, true, report.Failed},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var down atomic.Bool
-			s := &Set{plan: plan.Plan{ControlPlanes: c.controlPlanes}, probes: []probe{sampled(apiServer, apiPause, time.Second, func(context.Context) error {
-				if down.Load() {
-					return errors.New("refused")
-				}
-				return nil
-			})}}
-			findings, _ := s.Through(t.Context(), skew.Step{Kind: c.step}, func() error {
+			verdict, h := walkOneStage(t, switchable(c.probe, &down), func(log *history.Log) {
+				defer log.Begin(c.effect)()
 				down.Store(true)
 				time.Sleep(c.out)
 				down.Store(!c.recovers)
-				return nil
-			})
-			f := findings[0]
-			if f.Result.Status != c.want || f.Err != nil || len(f.Outages) != 1 {
-				t.Fatalf("%s: %+v", name, f)
+			}, func() {})
+			outages := h.Events[0].Samples.Outages
+			if verdict.Results[0].Status != c.want || verdict.Unknown != nil || len(outages) != 1 {
+				t.Fatalf("%s: %+v, %v", name, verdict, outages)
 			}
-			if length := f.Outages[0].End.Sub(f.Outages[0].Start); c.recovers && (length-c.out).Abs() > apiPause {
+			if length := outages[0].End.Sub(outages[0].Start); c.recovers && (length-c.out).Abs() > apiPause {
 				t.Errorf("%s: an outage of %s was recorded as %s", name, c.out, length)
 			}
 		})
 	}
 }
 
+func TestAnOutageBetweenStepsFailsItsStage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var down atomic.Bool
+		verdict, _ := walkOneStage(t, switchable(plan.ProbeAPIServer, &down), func(*history.Log) {}, func() {
+			down.Store(true)
+			time.Sleep(5 * time.Second)
+			down.Store(false)
+		})
+		if result := verdict.Results[0]; result.Status != report.Failed || !strings.Contains(result.Message, "after the step had finished") {
+			t.Errorf("%+v", verdict)
+		}
+	})
+}
+
 func TestAProbeThatCannotSampleIsAnError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &Set{probes: []probe{sampled(dns, apiPause, time.Second, func(context.Context) error { return errors.New("never") })}}
-		if findings, _ := s.Through(t.Context(), skew.Step{}, func() error { return nil }); findings[0].Err == nil || findings[0].Result.Status == report.Passed {
-			t.Errorf("%+v", findings[0])
+		var down atomic.Bool
+		down.Store(true)
+		verdict, _ := walkOneStage(t, switchable(plan.ProbeDNS, &down), func(*history.Log) {}, func() {})
+		if verdict.Unknown == nil || verdict.Results[0].Status != report.Skipped {
+			t.Errorf("%+v", verdict)
 		}
 	})
 }
 
 func TestTheWatchMayRelistButNotSkip(t *testing.T) {
 	for relisted, wantOutages := range map[int64]int{0: 1, 2: 0} {
-		l := &ledger{written: map[int64]time.Time{1: {}, 2: {}, 3: {}}, seen: map[int64]bool{1: true, 3: true}}
+		l := &writeLog{written: map[int64]time.Time{1: {}, 2: {}, 3: {}}, seen: map[int64]bool{1: true, 3: true}}
 		l.update(func() { l.reached, l.relisted = 3, relisted })
 		if record := l.recorder.Record(); record.Samples != 3 || len(record.Outages) != wantOutages {
 			t.Errorf("relisted at %d: %+v", relisted, record)
@@ -74,21 +115,20 @@ func TestTheWatchMayRelistButNotSkip(t *testing.T) {
 }
 
 func TestAStalledWatchFailsItsStepUnlessItCatchesUp(t *testing.T) {
-	for stall, want := range map[time.Duration]report.Status{patience - time.Second: report.Passed, patience + time.Second: report.Failed} {
+	for stall, want := range map[time.Duration]report.Status{recoveryLimit - time.Second: report.Passed, recoveryLimit + time.Second: report.Failed} {
 		synctest.Test(t, func(t *testing.T) {
-			l := &ledger{written: map[int64]time.Time{}, seen: map[int64]bool{}}
+			l := &writeLog{written: map[int64]time.Time{}, seen: map[int64]bool{}}
 			write := func(number int64) { l.update(func() { l.written[number] = time.Now() }) }
 			deliver := func(number int64) { l.update(func() { l.seen[number], l.reached = true, number }) }
 			write(1)
 			deliver(1)
-			s := &Set{probes: []probe{{name: watch, start: func(context.Context) (recording, error) { return l.records, nil }}}}
-			findings, _ := s.Through(t.Context(), skew.Step{Kind: skew.StepAPIServer}, func() error {
+			p := probe{name: plan.ProbeWatch, start: func(context.Context, pace) (recording, error) { return l.records, nil }}
+			verdict, _ := walkOneStage(t, p, func(*history.Log) {
 				time.AfterFunc(time.Millisecond, func() { write(2) })
 				time.AfterFunc(stall, func() { deliver(2) })
-				return nil
-			})
-			if f := findings[0]; f.Result.Status != want || f.Err != nil {
-				t.Errorf("a stall of %s: %+v", stall, f)
+			}, func() {})
+			if verdict.Results[0].Status != want || verdict.Unknown != nil {
+				t.Errorf("a stall of %s: %+v", stall, verdict)
 			}
 		})
 	}

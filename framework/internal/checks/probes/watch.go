@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/outage"
@@ -21,9 +22,9 @@ import (
 // stalledAfter is long enough that an event is not merely on its way.
 const stalledAfter = 30 * time.Second
 
-// ledger matches acknowledged writes against watch events. A watch may break,
+// writeLog matches acknowledged writes against watch events. A watch may break,
 // and a server may say that it cannot resume one, but it must never skip.
-type ledger struct {
+type writeLog struct {
 	mu sync.Mutex
 	// written holds, for each acknowledged write that is not settled, when it began.
 	written map[int64]time.Time
@@ -34,7 +35,7 @@ type ledger struct {
 	recorder          outage.Recorder
 }
 
-func (l *ledger) update(change func()) {
+func (l *writeLog) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
@@ -51,7 +52,7 @@ func (l *ledger) update(change func()) {
 
 // records shows a stalled watch as failing for as long as it stalls. One that
 // catches up has lost nothing, so no outage remains.
-func (l *ledger) records(context.Context) ([]outage.Record, error) {
+func (l *writeLog) records(context.Context) ([]outage.Record, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	record := l.recorder.Record()
@@ -63,7 +64,7 @@ func (l *ledger) records(context.Context) ([]outage.Record, error) {
 	return []outage.Record{record}, nil
 }
 
-func (l *ledger) oldest() (oldest int64) {
+func (l *writeLog) oldest() (oldest int64) {
 	for number := range l.written {
 		if oldest == 0 || number < oldest {
 			oldest = number
@@ -77,28 +78,28 @@ func numberIn(counter *corev1.ConfigMap) int64 {
 	return number
 }
 
-func (s *Set) addWatch(ctx context.Context, _ control.Status) error {
+func (s *set) addWatch(ctx context.Context, _ control.Status) error {
 	counters := s.client.Typed.CoreV1().ConfigMaps(namespace)
-	s.probes = append(s.probes, probe{name: watch, start: func(ctx context.Context) (recording, error) {
-		l := &ledger{written: map[int64]time.Time{}, seen: map[int64]bool{}}
-		counter, err := counters.Get(ctx, watch, metav1.GetOptions{})
+	s.probes = append(s.probes, probe{name: plan.ProbeWatch, start: func(ctx context.Context, pace pace) (recording, error) {
+		l := &writeLog{written: map[int64]time.Time{}, seen: map[int64]bool{}}
+		counter, err := counters.Get(ctx, plan.ProbeWatch, metav1.GetOptions{})
 		if err != nil {
 			return nil, err
 		}
 		go l.follow(ctx, counters, counter.ResourceVersion)
-		go l.write(ctx, counters)
+		go l.write(ctx, counters, max(apiPause, pace.pause))
 		return l.records, nil
 	}})
-	return s.client.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(watch)})
+	return s.client.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(plan.ProbeWatch)})
 }
 
-func (l *ledger) write(ctx context.Context, counters corev1client.ConfigMapInterface) {
-	for ticks := time.Tick(apiPause); ; {
+func (l *writeLog) write(ctx context.Context, counters corev1client.ConfigMapInterface, pause time.Duration) {
+	for ticks := time.Tick(pause); ; {
 		began := time.Now()
 		number := began.UnixNano()
 		patch := fmt.Appendf(nil, `{"data":{"number":"%d"}}`, number)
 		// A failed write may or may not have happened, and is the apiserver probe's business.
-		if _, err := counters.Patch(ctx, watch, types.MergePatchType, patch, metav1.PatchOptions{}); err == nil {
+		if _, err := counters.Patch(ctx, plan.ProbeWatch, types.MergePatchType, patch, metav1.PatchOptions{}); err == nil {
 			l.update(func() { l.written[number] = began })
 		}
 		select {
@@ -111,8 +112,8 @@ func (l *ledger) write(ctx context.Context, counters corev1client.ConfigMapInter
 
 // follow watches as a controller does: it resumes where it was, and lists again
 // only when the server says that it must.
-func (l *ledger) follow(ctx context.Context, counters corev1client.ConfigMapInterface, version string) {
-	options := metav1.ListOptions{FieldSelector: "metadata.name=" + watch}
+func (l *writeLog) follow(ctx context.Context, counters corev1client.ConfigMapInterface, version string) {
+	options := metav1.ListOptions{FieldSelector: "metadata.name=" + plan.ProbeWatch}
 	_ = await.Until(ctx, func(ctx context.Context) error { // It ends only with ctx.
 		err := l.watchOnce(ctx, counters, options, &version)
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
@@ -126,7 +127,7 @@ func (l *ledger) follow(ctx context.Context, counters corev1client.ConfigMapInte
 	})
 }
 
-func (l *ledger) watchOnce(ctx context.Context, counters corev1client.ConfigMapInterface, options metav1.ListOptions, version *string) error {
+func (l *writeLog) watchOnce(ctx context.Context, counters corev1client.ConfigMapInterface, options metav1.ListOptions, version *string) error {
 	options.ResourceVersion = *version
 	events, err := counters.Watch(ctx, options)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 
 	"github.com/skewwalk/skewwalk/framework"
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 )
 
 // Command is the hidden subcommand that calls RunChild.
@@ -43,8 +44,8 @@ func RunChild(suites []framework.Suite, argument string) error {
 	debug.SetGCPercent(300) // The process lasts seconds, and shares the processors with a cluster.
 	suites[n].Define()
 	ginkgo.ReportAfterEach(func(r ginkgo.SpecReport) {
-		if slices.Contains(j.Names, nameOf(r)) {
-			fmt.Printf("\n%s%s: %s %s\n", doneMark, r.State, j.Suite, nameOf(r))
+		if slices.Contains(j.Names, catalog.NameOf(r)) {
+			fmt.Printf("\n%s%s: %s %s\n", doneMark, r.State, j.Suite, catalog.NameOf(r))
 		}
 	})
 	suite, reporter := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/onsi/ginkgo/v2/types"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/textutil"
@@ -17,7 +19,7 @@ import (
 
 // readResults requires a result for each expected spec, because Ginkgo reports
 // one that it never reached as skipped. It returns those that it found.
-func readResults(path string, expected []Spec) ([]report.Result, error) {
+func readResults(path string, expected []catalog.Spec) ([]report.Result, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, errors.New("it wrote no report")
@@ -30,7 +32,7 @@ func readResults(path string, expected []Spec) ([]report.Result, error) {
 	var missing []string
 	for _, spec := range expected {
 		n := slices.IndexFunc(reports[0].SpecReports, func(r types.SpecReport) bool {
-			return r.LeafNodeType == types.NodeTypeIt && nameOf(r) == spec.Name
+			return r.LeafNodeType == types.NodeTypeIt && catalog.NameOf(r) == spec.Name
 		})
 		if n >= 0 {
 			if result, ran := resultOf(spec, reports[0].SpecReports[n]); ran {
@@ -46,14 +48,15 @@ func readResults(path string, expected []Spec) ([]report.Result, error) {
 	return results, nil
 }
 
-func resultOf(spec Spec, r types.SpecReport) (result report.Result, ran bool) {
+func resultOf(spec catalog.Spec, r types.SpecReport) (result report.Result, ran bool) {
 	result = report.Result{Suite: spec.Suite, Name: spec.Name, Labels: spec.Labels, Message: r.Failure.Message, Seconds: r.RunTime.Seconds()}
+	retried := r.NumAttempts > 1 && r.MaxMustPassRepeatedly <= 1
 	switch {
-	case r.State == types.SpecStatePassed && r.NumAttempts > 1 && r.MaxMustPassRepeatedly <= 1:
-		result.Status, result.Message = report.Flaked, fmt.Sprintf("passed on attempt %d", r.NumAttempts)
-		for _, earlier := range r.AdditionalFailures {
-			result.Message += "\n" + earlier.Failure.Message
-		}
+	// A survival spec moves on from what it has reported, and a skip checks nothing, so neither undoes a failure.
+	case retried && (r.State == types.SpecStateSkipped || slices.Contains(spec.Labels, control.LabelSurvival)):
+		result.Status, result.Message = report.Failed, firstFailure(r)
+	case retried && r.State == types.SpecStatePassed:
+		result.Status, result.Message = report.Flaked, fmt.Sprintf("passed on attempt %d, having failed with: %s", r.NumAttempts, firstFailure(r))
 	case r.State == types.SpecStatePassed:
 		result.Status = report.Passed
 		return result, true
@@ -76,6 +79,18 @@ func resultOf(spec Spec, r types.SpecReport) (result report.Result, ran bool) {
 	}
 	result.Message, result.Evidence = textutil.Shorten(result.Message, 16<<10), evidenceOf(r)
 	return result, true
+}
+
+var attemptPrefix = regexp.MustCompile(`^Failure recorded during attempt \d+:\n`)
+
+// firstFailure returns the message of a retried spec's first attempt.
+func firstFailure(r types.SpecReport) string {
+	for _, earlier := range r.AdditionalFailures {
+		if prefix := attemptPrefix.FindString(earlier.Failure.Message); prefix != "" {
+			return strings.TrimPrefix(earlier.Failure.Message, prefix)
+		}
+	}
+	return r.Failure.Message
 }
 
 func evidenceOf(r types.SpecReport) []report.Evidence {

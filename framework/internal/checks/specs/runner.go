@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/process"
@@ -25,7 +26,7 @@ const hangGrace = 2 * time.Minute
 
 // Runner runs the selected specs at each stage.
 type Runner struct {
-	Specs []Spec
+	Specs []catalog.Spec
 	// Env tells a child where the supervisor and the cluster are.
 	Env []string
 	// TempDir takes Ginkgo's reports.
@@ -50,20 +51,20 @@ func (r Runner) Run(ctx context.Context, logDir string) ([]report.Result, error)
 // BeforeStep lets the survival specs that ask for it act before the next step,
 // and puts their failures in place of their results.
 func (r Runner) BeforeStep(ctx context.Context, logDir string, results []report.Result) error {
-	acting := slices.DeleteFunc(slices.Clone(r.Specs), func(s Spec) bool { return !slices.Contains(s.Labels, control.LabelBeforeStep) })
+	acting := slices.DeleteFunc(slices.Clone(r.Specs), func(s catalog.Spec) bool { return !slices.Contains(s.Labels, control.LabelBeforeStep) })
 	r.Env, r.Finished = append(slices.Clone(r.Env), control.EnvBeforeStep+"=1"), func(string) {}
 	acted, err := r.waves(ctx, acting, logDir, "-before-step")
 	for _, act := range acted {
 		n := slices.IndexFunc(results, func(r report.Result) bool { return r.Suite == act.Suite && r.Name == act.Name })
 		if n >= 0 && results[n].Status != report.Failed && (act.Status == report.Failed || act.Status == report.Flaked) {
-			act.Message = "While preparing for the next step: " + act.Message
+			act.Message += "\n(This was while preparing for the next step.)"
 			results[n] = act
 		}
 	}
 	return err
 }
 
-func (r Runner) waves(ctx context.Context, selected []Spec, logDir, suffix string) ([]report.Result, error) {
+func (r Runner) waves(ctx context.Context, selected []catalog.Spec, logDir, suffix string) ([]report.Result, error) {
 	var mu sync.Mutex
 	var results []report.Result
 	var errs []error
@@ -83,7 +84,7 @@ func (r Runner) waves(ctx context.Context, selected []Spec, logDir, suffix strin
 		run(b)
 	}
 	position := func(result report.Result) int {
-		return slices.IndexFunc(selected, func(s Spec) bool { return s.Suite == result.Suite && s.Name == result.Name })
+		return slices.IndexFunc(selected, func(s catalog.Spec) bool { return s.Suite == result.Suite && s.Name == result.Name })
 	}
 	slices.SortFunc(results, func(a, b report.Result) int { return position(a) - position(b) })
 	return results, errors.Join(errs...)
@@ -92,15 +93,15 @@ func (r Runner) waves(ctx context.Context, selected []Spec, logDir, suffix strin
 // batch is the specs of one child.
 type batch struct {
 	name  string
-	specs []Spec
+	specs []catalog.Spec
 }
 
 // split deals specs out to children. A suite's ordered specs stay together.
-func split(selected []Spec, shards int) (parallel, serial []batch) {
-	add := func(batches []batch, name string, spec Spec) []batch {
+func split(selected []catalog.Spec, shards int) (parallel, serial []batch) {
+	add := func(batches []batch, name string, spec catalog.Spec) []batch {
 		n := slices.IndexFunc(batches, func(b batch) bool { return b.name == name })
 		if n < 0 {
-			return append(batches, batch{name, []Spec{spec}})
+			return append(batches, batch{name, []catalog.Spec{spec}})
 		}
 		batches[n].specs = append(batches[n].specs, spec)
 		return batches
@@ -108,9 +109,9 @@ func split(selected []Spec, shards int) (parallel, serial []batch) {
 	dealt := map[string]int{}
 	for _, spec := range selected {
 		switch {
-		case spec.serial:
+		case spec.Serial:
 			serial = add(serial, spec.Suite+"-serial", spec)
-		case spec.ordered:
+		case spec.Ordered:
 			parallel = add(parallel, fmt.Sprintf("%s-%d", spec.Suite, shards), spec)
 		default:
 			parallel = add(parallel, fmt.Sprintf("%s-%d", spec.Suite, dealt[spec.Suite]%shards+1), spec)
@@ -120,7 +121,7 @@ func split(selected []Spec, shards int) (parallel, serial []batch) {
 	return parallel, serial
 }
 
-func (r Runner) runChild(ctx context.Context, expected []Spec, logPath string) ([]report.Result, error) {
+func (r Runner) runChild(ctx context.Context, expected []catalog.Spec, logPath string) ([]report.Result, error) {
 	if ctx.Err() != nil {
 		return nil, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/onsi/ginkgo/v2/types"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 )
 
@@ -24,9 +25,9 @@ func TestEveryExpectedSpecNeedsAResult(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var expected []Spec
+	var expected []catalog.Spec
 	for _, name := range []string{"passes", "flakes", "skips", "panics", "hangs", "never reached", "absent"} {
-		expected = append(expected, Spec{Name: name})
+		expected = append(expected, catalog.Spec{Name: name})
 	}
 	path := filepath.Join(t.TempDir(), "report.json")
 	if _, err := readResults(path, expected); err == nil {
@@ -51,9 +52,9 @@ func TestEveryExpectedSpecNeedsAResult(t *testing.T) {
 }
 
 func TestSplitKeepsOrderedSpecsTogetherAndSerialOnesApart(t *testing.T) {
-	parallel, serial := split([]Spec{
-		{Suite: "a", Name: "1"}, {Suite: "a", Name: "2", ordered: true}, {Suite: "a", Name: "3", ordered: true},
-		{Suite: "a", Name: "4", serial: true}, {Suite: "b", Name: "5"},
+	parallel, serial := split([]catalog.Spec{
+		{Suite: "a", Name: "1"}, {Suite: "a", Name: "2", Ordered: true}, {Suite: "a", Name: "3", Ordered: true},
+		{Suite: "a", Name: "4", Serial: true}, {Suite: "b", Name: "5"},
 	}, 2)
 	got := map[string]string{}
 	for _, b := range append(parallel, serial...) {
@@ -63,19 +64,5 @@ func TestSplitKeepsOrderedSpecsTogetherAndSerialOnesApart(t *testing.T) {
 	}
 	if diff := cmp.Diff(map[string]string{"a-1": "1", "a-2": "23", "a-serial": "4", "b-1": "5"}, got); diff != "" || len(serial) != 1 {
 		t.Error(diff)
-	}
-}
-
-func TestFiltersMayUseAllOfGinkgosSyntax(t *testing.T) {
-	all := []Spec{{Suite: "gc", Name: "x", Labels: []string{"gc", "addon:olm"}}, {Suite: "other", Name: "y", Labels: []string{"other"}}}
-	for _, expression := range []string{"GC", "gc && !slow", "/^g.$/", "addon: containsAny {olm, broker}", "!(other, disruptive)", "addon:olm"} {
-		if selected, err := Select(all, Filter{Labels: expression}); err != nil || len(selected) != 1 || selected[0].Name != "x" {
-			t.Errorf("%q selects %v, %v", expression, selected, err)
-		}
-	}
-	for expression, want := range map[string]bool{"gc && disruptive": true, "gc": false, "gc || !disruptive": false, "!(slow || disruptive)": false} {
-		if got := AsksFor(expression, "disruptive"); got != want {
-			t.Errorf("%q asks for disruptive specs: %t", expression, got)
-		}
 	}
 }

@@ -9,17 +9,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 )
 
 // MaxJobs is the most jobs that GitHub takes in one matrix.
 const MaxJobs = 256
-
-const (
-	local = "local"
-	kind  = "kind"
-)
 
 // Request asks for every combination of its lists. An empty list of providers
 // or topologies means all of them, and no label filter means every spec.
@@ -56,7 +51,7 @@ func Build(request Request) (Matrix, error) {
 	if err := checkRange(request.From, request.To); err != nil {
 		return Matrix{}, err
 	}
-	providers, err := choose("provider", request.Providers, []string{local, kind})
+	providers, err := choose("provider", request.Providers, []string{clusters.Local().Name, clusters.Kind().Name})
 	if err != nil {
 		return Matrix{}, err
 	}
@@ -69,21 +64,22 @@ func Build(request Request) (Matrix, error) {
 		filters = []string{""}
 	}
 	var m Matrix
-	for _, provider := range providers {
+	for _, providerName := range providers {
+		provider, _ := clusters.ProviderNamed(providerName)
 		for _, t := range topologies() {
-			if !slices.Contains(names, t.name) || t.needsKubelets && provider == local {
+			if !slices.Contains(names, t.name) || t.needsKubelets && !provider.RealNodes {
 				continue
 			}
 			for _, route := range t.routes(request.From, request.To, provider) {
-				if start, _ := route.Start(); provider != local && start.Oldest().Minor < plan.OldestOnKind {
+				if start, _ := route.Start(); start.Oldest().Minor < provider.OldestMinor {
 					continue
 				}
 				if _, err := skew.Plan(route); err != nil {
 					return Matrix{}, fmt.Errorf("topology %s from %s to %s: %w", t.name, route.From, route.To[0], err)
 				}
 				for n, filter := range filters {
-					name := fmt.Sprintf("%s-%s-%s-to-%s%s", provider, t.name, route.From, route.To[0], filterSuffix(filters, n))
-					m.Include = append(m.Include, entry(name, provider, filter, route))
+					name := fmt.Sprintf("%s-%s-%s-to-%s%s", provider.Name, t.name, route.From, route.To[0], filterSuffix(filters, n))
+					m.Include = append(m.Include, entry(name, provider.Name, filter, route))
 				}
 			}
 		}

@@ -1,6 +1,9 @@
 package matrix
 
-import "github.com/skewwalk/skewwalk/clusters/skew"
+import (
+	"github.com/skewwalk/skewwalk/clusters"
+	"github.com/skewwalk/skewwalk/clusters/skew"
+)
 
 // topology is a named way to walk.
 type topology struct {
@@ -47,7 +50,7 @@ func lagNodes(route *skew.Route) {
 	}
 }
 
-func (t topology) routes(from, to skew.Version, provider string) []skew.Route {
+func (t topology) routes(from, to skew.Version, provider clusters.Provider) []skew.Route {
 	stops := []skew.Version{from}
 	for minor := from.Minor + 1; minor < to.Minor; minor++ {
 		stops = append(stops, series(minor))
@@ -62,7 +65,7 @@ func (t topology) routes(from, to skew.Version, provider string) []skew.Route {
 	var routes []skew.Route
 	for n, target := range stops[1:] {
 		route := skew.Route{
-			Topology: skew.Topology{ControlPlanes: 1, Workers: 2, SimulatedNodes: provider == local},
+			Topology: skew.Topology{ControlPlanes: 1, Workers: 2, SimulatedNodes: !provider.RealNodes},
 			From:     stops[n], To: []skew.Version{target},
 		}
 		t.shape(&route)

@@ -15,66 +15,61 @@ import (
 // SchemaVersion is the version of plan files. A file without one has version 1.
 const SchemaVersion = 1
 
-// The providers. Existing is what verify reports.
-const (
-	Auto     = "auto"
-	Kind     = "kind"
-	Local    = "local"
-	Existing = "existing"
-)
+// Auto leaves the choice of a provider or a source to skewwalk.
+const Auto = "auto"
 
-// OldestOnKind is the oldest minor that the kind provider runs.
-const OldestOnKind = 24
-
-// Plan is plan.yaml. docs/plans.md describes each field.
+// Plan is plan.yaml. docs/plans.md describes each field. The tag flag:"GROUP NAME [VALUE]"
+// gives a field its flag, in the commands that take that group.
 type Plan struct {
 	SchemaVersion int    `yaml:"schemaVersion"`
-	Name          string `yaml:"name,omitempty"`
+	Name          string `yaml:"name,omitempty" flag:"checks name NAME" help:"the run's name in reports"`
 
-	Provider  string `yaml:"provider"`
-	Binaries  string `yaml:"binaries"`
-	NodeImage string `yaml:"nodeImage"`
+	Provider  string `yaml:"provider" flag:"walk provider NAME" help:"auto, kind or local (default auto, or $SKEWWALK_PROVIDER)" choices:"auto kind local"`
+	Binaries  string `yaml:"binaries" flag:"binaries binaries SOURCE[,...]" help:"auto, official, conda, gomod or a folder (default auto, or $SKEWWALK_BINARIES)"`
+	NodeImage string `yaml:"nodeImage" flag:"image node-image IMAGE" help:"auto, official, build or an image's name (default auto, or $SKEWWALK_NODE_IMAGE)"`
 
 	From                 skew.Version       `yaml:"from,omitempty"`
 	To                   List[skew.Version] `yaml:"to,omitempty"`
 	Pin                  List[skew.Pin]     `yaml:"pin,omitempty"`
-	ControlPlanes        int                `yaml:"controlPlanes"`
-	Workers              int                `yaml:"workers"`
-	Nodes                skew.NodePolicy    `yaml:"nodes"`
-	Strategy             skew.Strategy      `yaml:"strategy"`
-	NoDrain              bool               `yaml:"noDrain,omitempty"`
-	Rollback             bool               `yaml:"rollback,omitempty"`
-	AllowUnsupportedSkew bool               `yaml:"allowUnsupportedSkew,omitempty"`
+	ControlPlanes        int                `yaml:"controlPlanes" flag:"walk control-planes" help:"control-plane nodes (default 1)"`
+	Workers              int                `yaml:"workers" flag:"walk workers" help:"worker nodes (default 2)"`
+	Nodes                skew.NodePolicy    `yaml:"nodes" flag:"walk nodes WHEN" help:"when nodes follow: each-hop, last or never (default each-hop)" choices:"each-hop last never"`
+	Strategy             skew.Strategy      `yaml:"strategy" flag:"walk strategy NAME" help:"in-place or kubeadm (default in-place)" choices:"in-place kubeadm"`
+	NoDrain              bool               `yaml:"noDrain,omitempty" flag:"walk no-drain" help:"swap kubelets under running pods"`
+	Rollback             bool               `yaml:"rollback,omitempty" flag:"walk rollback" help:"after the last target, walk back to the start"`
+	AllowUnsupportedSkew bool               `yaml:"allowUnsupportedSkew,omitempty" flag:"walk allow-unsupported-skew" help:"run a plan that breaks the skew policy"`
 
 	clusters.Tuning `yaml:",inline"`
 	Kind            KindOptions `yaml:"kind,omitempty"`
 
-	LabelFilter   string            `yaml:"labelFilter,omitempty"`
-	Focus         List[string]      `yaml:"focus,omitempty"`
-	Skip          List[string]      `yaml:"skip,omitempty"`
-	FlakeAttempts int               `yaml:"flakeAttempts,omitempty"`
+	LabelFilter   string            `yaml:"labelFilter,omitempty" flag:"specs label-filter EXPR" help:"select specs by Ginkgo's label syntax"`
+	Focus         List[string]      `yaml:"focus,omitempty" flag:"specs focus RE" help:"select specs by name"`
+	Skip          List[string]      `yaml:"skip,omitempty" flag:"specs skip RE" help:"leave specs out by name"`
+	FlakeAttempts int               `yaml:"flakeAttempts,omitempty" flag:"checks flake-attempts" help:"try a failing spec up to N times; a later pass shows as flaked"`
 	Addons        map[string]string `yaml:"addons,omitempty"`
-	Defects       List[string]      `yaml:"defects,omitempty"`
+	Defects       List[string]      `yaml:"defects,omitempty" flag:"checks defect NAME" help:""`
 
 	// WorkDir is where commands run and where relative paths begin.
 	WorkDir    string        `yaml:"workDir,omitempty"`
-	LoadImages List[string]  `yaml:"loadImages,omitempty"`
+	LoadImages List[string]  `yaml:"loadImages,omitempty" flag:"walk load-image IMAGE" help:"copy an image from your engine to the kind nodes"`
 	Install    []Entry       `yaml:"install,omitempty"`
-	Checks     List[string]  `yaml:"checks,omitempty"`
+	Checks     List[string]  `yaml:"checks,omitempty" flag:"checks check COMMAND" help:"run a shell command at every stage"`
 	Waivers    []Waiver      `yaml:"waivers,omitempty"`
 	Probes     Probes        `yaml:"probes,omitempty"`
 	Verify     VerifyOptions `yaml:"verify,omitempty"`
 
-	Strict     bool `yaml:"strict,omitempty"`
-	FailFast   bool `yaml:"failFast,omitempty"`
-	FailOnSkip bool `yaml:"failOnSkip,omitempty"`
+	Dwell time.Duration `yaml:"dwell,omitempty" flag:"checks dwell" help:"stay at least D in each stage before judging it"`
 
-	CheckTimeout time.Duration `yaml:"checkTimeout"`
-	StepTimeout  time.Duration `yaml:"stepTimeout"`
-	SuiteTimeout time.Duration `yaml:"suiteTimeout"`
+	Strict     bool `yaml:"strict,omitempty" flag:"checks strict" help:"fail on deprecations, and on specs that flaked"`
+	FailFast   bool `yaml:"failFast,omitempty" flag:"walk fail-fast" help:"stop after the first stage with a failure"`
+	FailOnSkip bool `yaml:"failOnSkip,omitempty" flag:"checks fail-on-skip" help:"exit 1 if anything was skipped"`
+
+	CheckTimeout time.Duration `yaml:"checkTimeout" flag:"checks check-timeout" help:"time for a --check or --setup command (default 5m)"`
+	StepTimeout  time.Duration `yaml:"stepTimeout" flag:"walk step-timeout" help:"time for one step (default 10m)"`
+	SuiteTimeout time.Duration `yaml:"suiteTimeout" flag:"checks suite-timeout" help:"time for one suite at one stage (default 20m)"`
 	// ReadyTimeout and DrainTimeout default by provider.
-	ReadyTimeout time.Duration `yaml:"readyTimeout,omitempty"`
-	DrainTimeout time.Duration `yaml:"drainTimeout,omitempty"`
+	ReadyTimeout time.Duration `yaml:"readyTimeout,omitempty" flag:"checks ready-timeout" help:"time for your objects to get ready (default 30s on local, else 3m)"`
+	DrainTimeout time.Duration `yaml:"drainTimeout,omitempty" flag:"walk drain-timeout" help:"time for one drain (default 20s on local, else 3m)"`
 }
 
 // KindOptions apply only to the kind provider.
@@ -86,26 +81,9 @@ type KindOptions struct {
 
 // VerifyOptions apply only to the command verify.
 type VerifyOptions struct {
-	WatchNamespaces List[string] `yaml:"watchNamespaces,omitempty"`
-	AgentImage      string       `yaml:"agentImage,omitempty"`
-	Disruptive      bool         `yaml:"disruptive,omitempty"`
-}
-
-// Probes configures what samples during steps.
-type Probes struct {
-	Off bool `yaml:"off,omitempty"`
-	// Budgets is, for a probe's name, how long it may be out in any one step.
-	Budgets map[string]time.Duration `yaml:"budgets,omitempty"`
-	HTTP    []HTTPProbe              `yaml:"http,omitempty"`
-}
-
-// HTTPProbe requests a Service from inside the cluster.
-type HTTPProbe struct {
-	Name      string `yaml:"name"`
-	Service   string `yaml:"service"`
-	Namespace string `yaml:"namespace,omitempty"`
-	Port      int    `yaml:"port,omitempty"`
-	Path      string `yaml:"path,omitempty"`
+	WatchNamespaces List[string] `yaml:"watchNamespaces,omitempty" flag:"verify watch-namespace NAME" help:"check what a namespace already holds, read-only"`
+	AgentImage      string       `yaml:"agentImage,omitempty" flag:"verify agent-image IMAGE" help:"the agent's image, for suites; the cluster must be able to pull it"`
+	Disruptive      bool         `yaml:"disruptive,omitempty" flag:"verify disruptive" help:"also run the specs that change shared objects"`
 }
 
 // Default returns a plan with every default set.
@@ -136,11 +114,20 @@ func (p Plan) RunsOwnPrograms() bool {
 // WantsSuites reports whether Ginkgo suites take part.
 func (p Plan) WantsSuites() bool { return !p.HasOwnThings() || p.LabelFilter != "" || len(p.Focus) > 0 }
 
+// Capabilities returns what the provider can do. It must be chosen.
+func (p Plan) Capabilities() clusters.Provider {
+	provider, _ := clusters.ProviderNamed(p.Provider)
+	return provider
+}
+
+// StartsCluster reports whether the cluster is skewwalk's own.
+func (p Plan) StartsCluster() bool { return p.Provider == Auto || p.Capabilities().Managed }
+
 // Route returns what the planner needs. The provider must be chosen.
 func (p Plan) Route(builtinAddons bool) skew.Route {
 	route := skew.Route{
 		Topology: skew.Topology{
-			ControlPlanes: p.ControlPlanes, Workers: p.Workers, SimulatedNodes: p.Provider == Local, NoProxy: p.Kind.NoKubeProxy,
+			ControlPlanes: p.ControlPlanes, Workers: p.Workers, SimulatedNodes: !p.Capabilities().RealNodes, NoProxy: p.Kind.NoKubeProxy,
 		},
 		From: p.From, To: p.To, Pins: p.Pin, Nodes: p.Nodes, Strategy: p.Strategy, NoDrain: p.NoDrain,
 		Rollback: p.Rollback, Addons: builtinAddons, AllowUnsupported: p.AllowUnsupportedSkew,

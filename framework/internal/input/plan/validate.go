@@ -46,7 +46,7 @@ func (e *Entry) fillNames(position int) {
 
 func (p *Plan) checkValues() error {
 	switch {
-	case !slices.Contains([]string{Auto, Kind, Local, Existing}, p.Provider):
+	case p.Provider != Auto && p.Capabilities().Name == "":
 		return fmt.Errorf("unknown provider %q: use auto, kind or local", p.Provider)
 	case p.ControlPlanes < 1 || p.ControlPlanes > maxControlPlanes:
 		return fmt.Errorf("%d control planes: use 1 to %d", p.ControlPlanes, maxControlPlanes)
@@ -54,6 +54,8 @@ func (p *Plan) checkValues() error {
 		return fmt.Errorf("%d workers: use 1 to %d", p.Workers, maxWorkers)
 	case p.FlakeAttempts < 0:
 		return errors.New("the number of flake attempts cannot be negative")
+	case p.Dwell < 0:
+		return errors.New("the time to dwell cannot be negative")
 	case min(p.CheckTimeout, p.StepTimeout, p.SuiteTimeout) <= 0 || min(p.ReadyTimeout, p.DrainTimeout) < 0:
 		return errors.New("a timeout must be positive, such as 90s")
 	}
@@ -118,29 +120,11 @@ func (p *Plan) checkEntries() error {
 	return nil
 }
 
-func (p *Plan) checkProbes() error {
-	for n, probe := range p.Probes.HTTP {
-		err := errors.Join(checkName("its name", probe.Name), checkName("its service", probe.Service),
-			checkName("its namespace", cmp.Or(probe.Namespace, "default")))
-		switch {
-		case err != nil:
-		case probe.Port < 0 || probe.Port > 65535:
-			err = fmt.Errorf("%d is not a port", probe.Port)
-		case probe.Path != "" && !strings.HasPrefix(probe.Path, "/"):
-			err = errors.New("its path must begin with /")
-		}
-		if err != nil {
-			return fmt.Errorf("HTTP probe %d: %w", n+1, err)
-		}
-	}
-	return nil
-}
-
 // CheckProvider refuses what the chosen provider would have to ignore.
 func (p *Plan) CheckProvider() error {
 	_, kubelet := p.Components[skew.Kubelet]
 	_, proxy := p.Components[skew.Proxy]
-	if p.Provider == Local && (kubelet || proxy || len(p.Kind.Patches) > 0 || p.Kind.NoCNI || p.Kind.NoKubeProxy) {
+	if p.Provider != Auto && !p.Capabilities().RealNodes && (kubelet || proxy || len(p.Kind.Patches) > 0 || p.Kind.NoCNI || p.Kind.NoKubeProxy) {
 		return errors.New("the plan configures kind, kubelets or kube-proxy, which the local provider does not have: use --provider kind")
 	}
 	return nil

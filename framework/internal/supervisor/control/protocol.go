@@ -5,14 +5,15 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
-	"time"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/pki"
 )
 
 // EnvSocket tells a suite where the supervisor listens.
@@ -31,14 +32,18 @@ var (
 	RestartComponent = Call[skew.Instance, None]{"restart-component"}
 	// DrainNode drains a node and uncordons it again.
 	DrainNode    = Call[string, None]{"drain-node"}
-	StartAddon   = Call[AddonSpec, Addon]{"start-addon"}
+	StartAddon   = Call[addon.Spec, Addon]{"start-addon"}
 	GetAddon     = Call[string, Addon]{"get-addon"}
 	RestartAddon = Call[AddonRestart, Addon]{"restart-addon"}
 	GetAddonLog  = Call[string, string]{"get-addon-log"}
 	LoadImage    = Call[string, None]{"load-image"}
 	// CollectLogs updates the log folder.
 	CollectLogs = Call[None, None]{"collect-logs"}
-	// CopyAuditLog writes the audit log so far to the named file.
+	// IssueCredentials returns an administrator's certificate for the named user.
+	IssueCredentials = Call[string, pki.Pair]{"issue-credentials"}
+	// TakeHistory returns the exits and the effects since its last call.
+	TakeHistory = Call[None, history.History]{"take-history"}
+	// CopyAuditLog writes the audit events since its last call to the named file.
 	CopyAuditLog = Call[string, None]{"copy-audit-log"}
 	// AwaitDeath blocks until something has died, and returns what.
 	AwaitDeath = Call[None, string]{"await-death"}
@@ -57,6 +62,8 @@ type Position struct {
 	Step    skew.Step
 	// Next is the step that follows, or nil at the last stage.
 	Next *skew.Step
+	// NotEvicted lists, after someone else's step, the pods whose nodes it left alone.
+	NotEvicted []types.UID
 }
 
 // Status is the cluster as specs see it.
@@ -78,7 +85,6 @@ type Status struct {
 	Addons      []Addon
 	// Evicted lists every pod that a drain has removed so far.
 	Evicted  []types.UID
-	Restarts []Restart
 	Warnings []string
 	// Died says what has died, if anything has.
 	Died string
@@ -93,31 +99,6 @@ func (s Status) State() skew.State {
 		}
 	}
 	return state
-}
-
-// Restart records a restart outside of a step.
-type Restart struct {
-	Name, Reason string
-	At           time.Time
-	// Crash says that an add-on failed although its API server was there.
-	Crash bool
-}
-
-// AddonSpec says how to start an add-on, or how to replace a running one.
-type AddonSpec struct {
-	Name   string
-	Source addon.Source
-	// Argument is the command, or the manifest's path or URL.
-	Argument string
-	// Objects are the manifest's, in the order of installation.
-	Objects []*unstructured.Unstructured
-	// OldestKubernetes is the oldest API server of the whole walk.
-	OldestKubernetes skew.Version
-	// Dir is where a command runs.
-	Dir     string
-	Defects []string
-	// ServiceAccount is NAMESPACE/NAME of an existing account for a command.
-	ServiceAccount string
 }
 
 // Addon is a running add-on, or the reason why there is none.
@@ -136,6 +117,8 @@ type Addon struct {
 	ServerName string
 	CA         []byte
 	Absent     []string
+	// PodSelectors find its pods, if it runs in any.
+	PodSelectors []string
 }
 
 // URL is where the add-on's API is reached.
@@ -152,4 +135,9 @@ func (a Addon) HTTPClient() *http.Client {
 type AddonRestart struct {
 	Name     string
 	Graceful bool
+}
+
+// MayHaveEvicted reports whether a drain explains why a pod is gone.
+func (s Status) MayHaveEvicted(pod types.UID) bool {
+	return slices.Contains(s.Evicted, pod) || s.Step.Kind == skew.StepExternal && !slices.Contains(s.NotEvicted, pod)
 }

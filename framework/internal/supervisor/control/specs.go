@@ -1,10 +1,11 @@
 package control
 
-// What the walker and the specs agree on beside the socket.
+// What the runner and the specs agree on beside the socket.
 const (
 	// EnvBeforeStep is set when survival specs are to act just before a step.
 	EnvBeforeStep = "SKEWWALK_BEFORE_STEP"
-	// LabelBeforeStep marks the survival specs that do.
+	// LabelSurvival marks the survival specs, and LabelBeforeStep those that act then.
+	LabelSurvival   = "survival"
 	LabelBeforeStep = "acts-before-step"
 	// LabelAddonPrefix begins the label of a spec that needs an add-on.
 	LabelAddonPrefix = "addon:"

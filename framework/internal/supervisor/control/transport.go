@@ -9,11 +9,17 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
+
+	"github.com/skewwalk/skewwalk/internal/exit"
 )
 
 // ErrUnreachable is wrapped when the supervisor itself does not answer.
-var ErrUnreachable = errors.New("the supervisor does not answer")
+var ErrUnreachable = exit.Infrastructure(errors.New("the supervisor does not answer"))
+
+// classHeader carries an error's exit status, unless the cluster is at fault.
+const classHeader = "Error-Class"
 
 // Client talks to one supervisor.
 type Client struct {
@@ -55,9 +61,17 @@ func (c Call[Request, Answer]) Do(ctx context.Context, client *Client, request R
 	case err != nil:
 		return answer, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	case response.StatusCode != http.StatusOK:
-		return answer, errors.New(strings.TrimSpace(string(body)))
+		return answer, errorOf(response, body)
 	}
 	return answer, json.Unmarshal(body, &answer)
+}
+
+func errorOf(response *http.Response, body []byte) error {
+	err := errors.New(strings.TrimSpace(string(body)))
+	if class, parseErr := strconv.Atoi(response.Header.Get(classHeader)); parseErr == nil {
+		return exit.As(class, err)
+	}
+	return err
 }
 
 // Handle serves the call on mux.
@@ -74,6 +88,9 @@ func (c Call[Request, Answer]) Handle(mux *http.ServeMux, handler func(context.C
 			answer, err = handler(r.Context(), request)
 		}
 		if err != nil {
+			if class := exit.Class(err); class != exit.Failed {
+				w.Header().Set(classHeader, strconv.Itoa(class))
+			}
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}

@@ -1,0 +1,120 @@
+package objects
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/skewwalk/skewwalk/framework/internal/install"
+	"github.com/skewwalk/skewwalk/internal/kube"
+)
+
+const copyLabel = "skewwalk.local/copy"
+
+// workloadCopy is a workload with one pod that can run beside the original. It
+// is edited as plain content, because our types would drop an old release's fields.
+type workloadCopy struct {
+	*unstructured.Unstructured
+	// template and pod are parts of the copy, not copies of them.
+	template, pod map[string]any
+}
+
+func newCopy(o *install.Object, live *unstructured.Unstructured, runID string) workloadCopy {
+	name := strings.TrimRight(strings.ReplaceAll(o.Name[:min(len(o.Name), 30)], ".", "-"), "-") + "-copy-" + rand.String(5)
+	c := workloadCopy{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": runtime.DeepCopyJSONValue(live.Object["spec"])}}}
+	c.SetGroupVersionKind(live.GroupVersionKind())
+	c.SetNamespace(o.Namespace)
+	c.SetName(name)
+	c.SetLabels(map[string]string{kube.RunLabel: runID})
+	c.template = c.Object
+	for _, key := range o.TemplatePath() {
+		c.template, _ = c.template[key].(map[string]any)
+	}
+	c.pod, _ = c.template["spec"].(map[string]any)
+
+	// Labels of its own keep it out of the original's Services and budgets.
+	labels := map[string]any{copyLabel: name, kube.RunLabel: runID}
+	_ = unstructured.SetNestedMap(c.template, labels, "metadata", "labels") // Its metadata is a map, or absent.
+	spec, _ := c.Object["spec"].(map[string]any)
+	switch {
+	case o.Is("", "Pod"):
+		c.SetAnnotations(live.GetAnnotations())
+	case o.Is("", "ReplicationController"):
+		spec["selector"], spec["replicas"] = labels, int64(1)
+	case o.Group == "apps":
+		spec["selector"] = map[string]any{"matchLabels": labels}
+		if delete(spec, "paused"); o.Kind != "DaemonSet" {
+			spec["replicas"] = int64(1)
+		}
+	}
+	c.shareNothing(spec)
+	return c
+}
+
+// shareNothing gives up the volumes, ports and placement rules that the original
+// holds, or that refer to its labels.
+func (c workloadCopy) shareNothing(spec map[string]any) {
+	scratch := func(name string) any { return map[string]any{"name": name, "emptyDir": map[string]any{}} }
+	var volumes []any
+	for _, volume := range kube.Items(c.pod, "volumes") {
+		if kube.Has(volume, "persistentVolumeClaim") || kube.Has(volume, "ephemeral") {
+			volumes = append(volumes, scratch(kube.Text(volume, "name")))
+		} else {
+			volumes = append(volumes, volume)
+		}
+	}
+	for _, claim := range kube.Items(spec, "volumeClaimTemplates") {
+		name := kube.Text(claim, "metadata", "name")
+		volumes = append(slices.DeleteFunc(volumes, func(v any) bool { return v.(map[string]any)["name"] == name }), scratch(name))
+	}
+	delete(spec, "volumeClaimTemplates")
+	c.pod["volumes"], c.pod["terminationGracePeriodSeconds"] = volumes, int64(1)
+	for _, container := range slices.Concat(kube.Items(c.pod, "containers"), kube.Items(c.pod, "initContainers")) {
+		delete(container, "volumeDevices")
+		if c.pod["hostNetwork"] == true {
+			delete(container, "ports")
+		}
+		for _, port := range kube.Items(container, "ports") {
+			delete(port, "hostPort")
+		}
+	}
+	delete(c.pod, "topologySpreadConstraints")
+	delete(c.pod, "readinessGates")
+	unstructured.RemoveNestedField(c.pod, "affinity", "podAntiAffinity")
+	unstructured.RemoveNestedField(c.pod, "affinity", "podAffinity")
+}
+
+// eligible returns the nodes that the pod is meant to be able to run on. Taints
+// that report a node's own trouble do not count: they are what is being looked for.
+func (c workloadCopy) eligible(nodes []corev1.Node) ([]string, error) {
+	var pod corev1.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.pod, &pod.Spec); err != nil {
+		return nil, fmt.Errorf("reading its pod template: %w", err)
+	}
+	affinity := nodeaffinity.GetRequiredNodeAffinity(&pod)
+	var names []string
+	for _, node := range nodes {
+		repelled := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") &&
+				!slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) })
+		})
+		if matches, _ := affinity.Match(&node); matches && !repelled && (pod.Spec.NodeName == "" || pod.Spec.NodeName == node.Name) {
+			names = append(names, node.Name)
+		}
+	}
+	return names, nil
+}
+
+// pin puts the pod on a node that it is eligible for, by way of the scheduler.
+func (c workloadCopy) pin(node string) error {
+	term := map[string]any{"matchFields": []any{map[string]any{"key": metav1.ObjectNameField, "operator": "In", "values": []any{node}}}}
+	return unstructured.SetNestedSlice(c.pod, []any{term}, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+}

@@ -1,0 +1,195 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/install"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+// readinessTrial is how long a copy gets, once started, to show that it can be
+// ready. Without the original's labels and data, some never are.
+const readinessTrial = 20 * time.Second
+
+var errNoRoom = errors.New("there is no room for a copy")
+
+func (s suite) tryNewPods(ctx context.Context, sheets []sheet) error {
+	var nodes corev1.NodeList
+	if err := s.Server.List(ctx, &nodes); err != nil {
+		return fmt.Errorf("listing the nodes: %w", err)
+	}
+	install.Each(ctx, s.Objects, func(n int, o *install.Object) {
+		if o.TemplatePath() == nil || o.Watched {
+			return
+		}
+		sheets[n].time(getsNewPods, func() outcome {
+			if !o.Installed() {
+				return sheets[n][ready]
+			}
+			out := s.checkNewPods(ctx, o, nodes.Items)
+			o.NoNewPods = out.status == report.Failed
+			return out
+		})
+	})
+	return nil
+}
+
+func (s suite) checkNewPods(ctx context.Context, o *install.Object, nodes []corev1.Node) outcome {
+	source := o.Manifest // A live pod or job holds fields that only its controller may set.
+	if o.Group == "apps" || o.Kind == "ReplicationController" {
+		var err error
+		if source, err = s.Server.Read(ctx, o); err != nil {
+			return skipped("it cannot be read")
+		}
+	}
+	c := newCopy(o, source, s.Status.RunID)
+	if o.Group == "batch" {
+		return s.checkAdmitted(ctx, o, c)
+	}
+	eligible, err := c.eligible(nodes)
+	node := s.steppedNode()
+	switch {
+	case err != nil:
+	case slices.Contains(eligible, node):
+		err = c.pin(node)
+	case o.Kind == "DaemonSet" && len(eligible) == 0:
+		return skipped("no node matches it")
+	case o.Kind == "DaemonSet":
+		err = c.pin(eligible[len(eligible)-1])
+	}
+	if err != nil {
+		return failed("%s: %v", o.Ref, err)
+	}
+	twin := &install.Object{Ref: history.RefOf(c.Unstructured), Version: c.GroupVersionKind().Version, Title: o.Title, FromHelm: true}
+	created, err := s.Server.CreateFrom(ctx, twin, c.Unstructured, install.ForReal)
+	if err != nil && strings.Contains(err.Error(), "exceeded quota") {
+		return skipped(fmt.Sprintf("%v: %v", errNoRoom, err))
+	} else if err != nil {
+		return outcomeOfWrite(o, "cannot get new pods: a copy was refused", err)
+	}
+	twin.Created = created.GetUID()
+	out := s.awaitCopy(ctx, o, c)
+	if err := s.Remove(context.WithoutCancel(ctx), twin); err != nil {
+		s.Warn(err.Error())
+	}
+	return out
+}
+
+// checkAdmitted only offers a job's pod to the server, because running it again
+// would repeat its work.
+func (s suite) checkAdmitted(ctx context.Context, o *install.Object, c workloadCopy) outcome {
+	pod := &unstructured.Unstructured{Object: c.template}
+	pod.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Pod"))
+	pod.SetNamespace(o.Namespace)
+	pod.SetName(c.GetName())
+	_, err := s.Server.CreateFrom(ctx, &install.Object{Ref: history.RefOf(pod), Version: "v1", Title: o.Title, FromHelm: true}, pod, install.DryRun)
+	if out := outcomeOfWrite(o, "cannot get new pods", err); out.status != report.Passed {
+		return out
+	}
+	return skipped("the API server admits its pod, which was not started, since that would repeat the job's work")
+}
+
+func (s suite) awaitCopy(ctx context.Context, o *install.Object, c workloadCopy) outcome {
+	limit := s.ReadyTimeout
+	if o.NoNewPods {
+		limit /= 3
+	}
+	// The first stage of a release shows whether its copy can be ready at all.
+	trial := s.Status.Step.Kind == skew.StepBaseline || s.Status.Step.Entry == o.Entry
+	var pod *corev1.Pod
+	var startedAt, eventsAt time.Time
+	err := await.Within(ctx, limit, func(ctx context.Context) error {
+		var pods corev1.PodList
+		if err := s.Server.List(ctx, &pods, client.InNamespace(o.Namespace), client.MatchingLabels{copyLabel: c.GetName()}, fromCache); err != nil {
+			return err
+		}
+		if len(pods.Items) == 0 {
+			if eventsAt.IsZero() {
+				eventsAt = time.Now()
+			}
+			return s.whyNoPod(ctx, c, time.Since(eventsAt))
+		}
+		pod = &pods.Items[0]
+		isReady := kube.PodReady(pod) || pod.Status.Phase == corev1.PodSucceeded
+		if startedAt.IsZero() && hasStarted(pod) {
+			startedAt = time.Now()
+		}
+		switch started := !startedAt.IsZero(); {
+		case isReady:
+			o.CopyGetsReady = o.CopyGetsReady || (trial && !pod.Spec.HostNetwork) // On the host's network it may meet the original's ports.
+			return nil
+		case started && trial && (hasExited(pod) || time.Since(startedAt) > readinessTrial):
+			o.CopyGetsReady = false
+			return nil
+		case started && !trial && !o.CopyGetsReady:
+			return nil
+		}
+		return whyNotStarted(pod)
+	})
+	switch {
+	case err == nil:
+		return passed
+	case errors.Is(err, errNoRoom):
+		return skipped(err.Error())
+	}
+	events := s.Server.Events(ctx, o.Namespace, c.GetName())
+	out := failed("%s cannot get new pods: %v", o.Ref, err).with("Events", events)
+	if at := strings.LastIndex(events, " Warning "); at >= 0 {
+		warning, _, _ := strings.Cut(events[at+1:], "\n")
+		out.message += "\n" + textutil.Shorten(warning, 1000)
+	}
+	if pod != nil && s.Status.RealNodes {
+		out = out.with("Log of pod "+pod.Name, s.Server.PodLog(ctx, pod, 50))
+	}
+	return out
+}
+
+// fromCache keeps polling from scanning etcd.
+var fromCache = &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+
+func (s suite) whyNoPod(ctx context.Context, c workloadCopy, waited time.Duration) error {
+	if waited > time.Second && strings.Contains(s.Server.Events(ctx, c.GetNamespace(), c.GetName()), "exceeded quota") {
+		return await.Final(fmt.Errorf("%w in the namespace's quota", errNoRoom))
+	}
+	return errors.New("the controller has created no pod for a copy")
+}
+
+func whyNotStarted(pod *corev1.Pod) error {
+	described := kube.DescribePod(pod)
+	switch {
+	case strings.Contains(described, "Insufficient ") || strings.Contains(described, "Too many pods"):
+		return await.Final(fmt.Errorf("%w: %s", errNoRoom, described))
+	case pod.Status.Phase == corev1.PodFailed:
+		return await.Final(errors.New("a copy has " + described))
+	}
+	return errors.New("a copy has " + described)
+}
+
+// hasStarted reports whether the runtime has really run each container's program.
+func hasStarted(pod *corev1.Pod) bool {
+	ran := func(state corev1.ContainerState) bool {
+		return state.Running != nil || (state.Terminated != nil && state.Terminated.Reason != "StartError" && state.Terminated.Reason != "ContainerCannotRun")
+	}
+	return len(pod.Status.ContainerStatuses) > 0 && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return !ran(c.State) && !ran(c.LastTerminationState)
+	})
+}
+
+func hasExited(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 || c.State.Terminated != nil })
+}

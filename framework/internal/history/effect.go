@@ -1,0 +1,62 @@
+package history
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+)
+
+// EffectKind says what an effect covers.
+type EffectKind string
+
+// The kinds of effect.
+const (
+	// Stops covers what follows from a Program being away between From and To.
+	Stops EffectKind = "stops"
+	// Drains covers the removal of Pods, which were evicted from Node.
+	Drains EffectKind = "drains"
+	// RestartsContainers covers one restart of each container on Node in the stage.
+	RestartsContainers EffectKind = "restarts-containers"
+	// Upgrades covers what User writes, which is an entry's next release, and what follows from it.
+	Upgrades EffectKind = "upgrades"
+	// RunsCommand is Upgrades for one of the user's commands, and gives a warning.
+	// Without a User it covers all that was seen between From and To.
+	RunsCommand EffectKind = "runs-command"
+	// ExitsCleanly covers every exit of a Program with status 0, by which it asks for a restart.
+	ExitsCleanly EffectKind = "exits-cleanly"
+	// ChangesNodes is someone else's upgrade. It covers what the stage's changes of nodes explain.
+	ChangesNodes EffectKind = "changes-nodes"
+)
+
+// Effect is what a step or an action declares that it disturbs.
+type Effect struct {
+	Kind  EffectKind `json:"kind"`
+	Stage string     `json:"stage"`
+	// By names who acts, such as "the step" or "the command ./smoke.sh".
+	By   string    `json:"by"`
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+
+	Program string `json:"program,omitempty"`
+	// Others says that further instances of Program went on working.
+	Others bool        `json:"others,omitempty"`
+	Node   string      `json:"node,omitempty"`
+	Pods   []types.UID `json:"pods,omitempty"`
+	User   string      `json:"user,omitempty"`
+}
+
+// The actors that are not the user's.
+const (
+	ByStep  = "the step"
+	ByDrain = "a drain"
+	// ByRequest is a spec, or the set-up, asking the supervisor for a restart or a drain.
+	ByRequest = "a spec"
+)
+
+// APIServer is the Program that every client needs.
+const APIServer = string(skew.APIServer)
+
+// Overlaps reports whether the effect lasted at any time in an interval.
+func (e Effect) Overlaps(from, to time.Time) bool { return !to.Before(e.From) && !from.After(e.To) }

@@ -1,0 +1,178 @@
+// Package input turns a request into a resolved plan. It starts no cluster.
+package input
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/skewwalk/skewwalk/clusters"
+	"github.com/skewwalk/skewwalk/clusters/kind"
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
+	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/exit"
+	"github.com/skewwalk/skewwalk/internal/release"
+)
+
+// Request is a plan and how this one run of it is to go.
+type Request struct {
+	Plan plan.Plan
+	// Catalog is every spec in the binary.
+	Catalog  []catalog.Spec
+	Fixtures Fixtures
+	// Out is the run's folder; empty means a new one under _artifacts.
+	Out      string
+	Until    string
+	Keep     bool
+	Progress *progress.Printer
+}
+
+// Fixtures describes the programs that skewwalk brings along.
+type Fixtures struct {
+	// Addons lists each reference add-on after those that it requires.
+	Addons []addon.Definition
+	// AgentImage names the image of an agent release, and Images describes them all, given a Linux build.
+	AgentImage func(release string) string
+	Images     func(binary string) []clusters.Image
+}
+
+// Prepared is a request whose input has been checked and whose stages are known.
+type Prepared struct {
+	Request
+	skew.Walk
+
+	Specs    []catalog.Spec
+	Addons   []addon.Spec
+	Entries  []Entry
+	CacheDir string
+	Store    *release.Store
+	Kind     kind.Options
+}
+
+// Prepare checks all input and plans the stages. It looks for an engine only if
+// the provider is to be chosen.
+func Prepare(ctx context.Context, request Request) (*Prepared, error) {
+	provider := request.Plan.Capabilities()
+	if provider.Name != "" && !provider.Managed || !reflect.ValueOf(request.Plan.Verify).IsZero() {
+		return nil, exit.Usagef("this plan is for the command verify; the providers of run are auto, kind and local")
+	}
+	p, err := Read(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.chooseProvider(ctx); err != nil {
+		return nil, exit.Usage(err)
+	}
+	return p, p.planStages()
+}
+
+// Read checks all input, and plans no stage.
+func Read(ctx context.Context, request Request) (*Prepared, error) {
+	p := &Prepared{Request: request}
+	if err := p.readInput(ctx); err != nil {
+		return nil, exit.Usage(err)
+	}
+	var err error
+	if p.CacheDir, err = release.CacheDir(); err != nil {
+		return nil, err
+	}
+	p.Store, err = release.NewStore(p.CacheDir, p.Plan.Binaries, p.Progress.Say)
+	return p, exit.Usage(err)
+}
+
+func (p *Prepared) readInput(ctx context.Context) (err error) {
+	if err := p.Plan.Complete(); err != nil {
+		return err
+	}
+	if p.Plan.WantsSuites() {
+		p.Specs, err = catalog.Select(p.Catalog, catalog.Filter{Labels: p.Plan.LabelFilter, Focus: p.Plan.Focus, Skip: p.Plan.Skip})
+		if err != nil {
+			return err
+		}
+	}
+	if err := p.Plan.Probes.CheckNames(p.Fixtures.probeNames()); err != nil {
+		return err
+	}
+	if p.Addons, err = addonSpecs(ctx, p.Plan, p.Fixtures.Addons, catalog.Addons(p.Specs)); err != nil {
+		return err
+	}
+	p.Entries, err = readEntries(ctx, p.Plan)
+	return err
+}
+
+func (p *Prepared) planStages() (err error) {
+	builtin := slices.ContainsFunc(p.Addons, func(a addon.Spec) bool { return a.Source == addon.Builtin })
+	p.Walk, err = skew.Plan(p.Plan.Route(builtin))
+	return exit.Usage(err)
+}
+
+// Resolve turns each whole minor, those filled in too, into a release. On an
+// error the stages stay as they were.
+func (p *Prepared) Resolve(ctx context.Context) error {
+	hops, err := p.Plan.Route(false).Hops()
+	if err != nil {
+		return exit.Usage(err)
+	}
+	resolved := p.Plan
+	resolved.To, resolved.Pin = hops, slices.Clone(p.Plan.Pin)
+	versions := []*skew.Version{&resolved.From}
+	for n := range resolved.To {
+		versions = append(versions, &resolved.To[n])
+	}
+	for n := range resolved.Pin {
+		versions = append(versions, &resolved.Pin[n].Version)
+	}
+	for _, v := range versions {
+		if v.Exact() {
+			continue
+		}
+		minor := *v
+		if *v, err = p.Store.Resolve(ctx, minor, p.Platform()); err != nil {
+			return err
+		}
+		p.Progress.Sayf("%s is %s", minor, *v)
+	}
+	p.Plan = resolved
+	return p.planStages()
+}
+
+// StageIDs lists the planned stages.
+func (p *Prepared) StageIDs() []string {
+	var ids []string
+	for _, stage := range p.Stages {
+		ids = append(ids, stage.Step.ID())
+	}
+	return ids
+}
+
+// Truncate drops the stages after Until.
+func (p *Prepared) Truncate() error {
+	if p.Until == "" {
+		return nil
+	}
+	n := slices.Index(p.StageIDs(), strings.TrimPrefix(p.Until, "v"))
+	if n < 0 {
+		return exit.Usagef("--until: unknown stage %q; the stages are %s", p.Until, strings.Join(p.StageIDs(), ", "))
+	}
+	p.Stages = p.Stages[:n+1]
+	return nil
+}
+
+// For returns the same plan for another release: as its target if it has one,
+// else as its only stage.
+func (p *Prepared) For(version skew.Version, out string) (*Prepared, error) {
+	other := *p
+	if other.Out = out; len(p.Plan.To) == 0 {
+		other.Plan.From = version
+	} else {
+		other.Plan.To = []skew.Version{version}
+	}
+	if err := other.Plan.Complete(); err != nil {
+		return nil, exit.Usage(err)
+	}
+	return &other, other.planStages()
+}

@@ -1,0 +1,90 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/kube"
+)
+
+// ErrControllerStuck means that a controller does not get to the user's objects.
+var ErrControllerStuck = errors.New("a controller has not synced yet")
+
+// errNoCanary means that the cluster's own admission rules refuse the canary.
+var errNoCanary = errors.New("a canary was refused")
+
+// awaitControllers waits until each workload controller has synced, without touching the
+// user's objects. A controller works through one queue, so when it has handled
+// a canary it has at least begun on all that came before.
+func (in *Installation) awaitControllers(ctx context.Context, objects []*Object) error {
+	var kinds []schema.GroupVersionKind
+	namespace := ""
+	for _, o := range objects {
+		if o.Group == "apps" && o.TemplatePath() != nil && o.Installed() && !o.Watched && !slices.Contains(kinds, o.GVK()) {
+			kinds = append(kinds, o.GVK())
+		}
+	}
+	if len(kinds) > 0 {
+		var err error
+		if namespace, err = in.canaryNamespace(ctx); err != nil {
+			return err
+		}
+	}
+	for _, kind := range kinds {
+		if err := in.awaitCanary(ctx, kind.Kind, namespace); err != nil {
+			return fmt.Errorf("%w (%s): %w", ErrControllerStuck, kind.Kind, err)
+		}
+	}
+	return nil
+}
+
+func (in *Installation) canaryNamespace(ctx context.Context) (string, error) {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: "skewwalk-canaries-" + in.Status.RunID, Labels: map[string]string{kube.RunLabel: in.Status.RunID},
+	}}
+	return namespace.Name, in.Server.Ensure(ctx, namespace)
+}
+
+func (in *Installation) awaitCanary(ctx context.Context, kind, namespace string) error {
+	meta := metav1.ObjectMeta{Namespace: namespace, GenerateName: "canary-"}
+	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"canary": kind}}
+	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selector.MatchLabels}, Spec: kube.AgentPod("skewwalk.local/never-pulled")}
+	template.Spec.NodeSelector = map[string]string{"skewwalk.local/no-such-node": "true"}
+	none := new(int32(0))
+	var canary client.Object
+	var observed *int64
+	switch kind {
+	case "Deployment":
+		d := &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: none, Selector: selector, Template: template}}
+		canary, observed = d, &d.Status.ObservedGeneration
+	case "StatefulSet":
+		d := &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: none, Selector: selector, Template: template, ServiceName: "none"}}
+		canary, observed = d, &d.Status.ObservedGeneration
+	case "DaemonSet":
+		d := &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}}
+		canary, observed = d, &d.Status.ObservedGeneration
+	default:
+		d := &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: none, Selector: selector, Template: template}}
+		canary, observed = d, &d.Status.ObservedGeneration
+	}
+	if _, err := in.Server.Write(ctx, func() (*unstructured.Unstructured, error) { return nil, in.Server.Create(ctx, canary) }); err != nil {
+		return fmt.Errorf("%w: %w", errNoCanary, err)
+	}
+	err := await.Within(ctx, 2*in.ReadyTimeout, func(ctx context.Context) error {
+		if err := in.Server.Get(ctx, client.ObjectKeyFromObject(canary), canary); err != nil || *observed > 0 {
+			return err
+		}
+		return errors.New("it has not handled a canary")
+	})
+	return errors.Join(err, in.Server.Delete(ctx, canary, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}

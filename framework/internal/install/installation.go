@@ -1,0 +1,133 @@
+// Package install puts the user's entries on a cluster, runs their commands, and
+// holds their objects for the checks.
+package install
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/history/recorder"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/secrets"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/pki"
+)
+
+// parallelism is how many objects are worked on at once.
+const parallelism = 8
+
+// Config is what an Installation works with.
+type Config struct {
+	Plan       plan.Plan
+	Entries    []input.Entry
+	Supervisor *control.Client
+	Recorder   *recorder.Recorder
+	Secrets    *secrets.Set
+	// TempDir is private and lasts as long as the supervisor.
+	TempDir      string
+	ReadyTimeout time.Duration
+	// Kubectl returns the folder of a kubectl for a version, or "".
+	Kubectl func(skew.Version) string
+	// LogDir returns the folder for a stage's logs.
+	LogDir func(stageID string) string
+	Say    func(string)
+	// Warn reports a warning at the current stage; Limit, what could not be checked.
+	Warn, Limit func(string)
+}
+
+// Installation is the user's things on one cluster, through all stages.
+type Installation struct {
+	Config
+	stored
+	Warnings Warnings
+	untitled []*Object
+	// credentials holds the certificate of each user that commands and upgrades act as.
+	credentials map[string]pki.Pair
+
+	// These belong to the current stage. Requests go to Server.
+	Status                 control.Status
+	Server, Oldest, Newest *Server
+}
+
+// New returns an Installation that has installed nothing yet.
+func New(config Config) *Installation {
+	for _, e := range config.Entries {
+		for _, object := range slices.Concat(e.First.Objects, e.Second.Objects) {
+			config.Secrets.Learn(object.Unstructured)
+		}
+	}
+	return &Installation{Config: config, stored: stored{Format: stateFormat}, credentials: map[string]pki.Pair{}}
+}
+
+// Enter connects afresh, since discovery changes with every step. Requests go to
+// the API server that has just changed, or else to the newest.
+func (in *Installation) Enter(status control.Status) error {
+	if err := in.connect(status); err != nil {
+		return err
+	}
+	return in.Recorder.Enter(recorder.Server{Clients: in.Server.Clients, Locate: in.Server.locate})
+}
+
+func (in *Installation) connect(status control.Status) error {
+	in.Status, in.Server, in.Oldest, in.Newest = status, nil, nil, nil
+	versions := status.State().Of(skew.APIServer)
+	for _, address := range status.APIServers {
+		server, err := connect(address.Kubeconfig, versions.On(address.Node).Oldest(), &in.Warnings)
+		if err != nil {
+			return err
+		}
+		server.webhooks = webhookWaitAfter(status.Step)
+		if in.Oldest == nil || server.Version.Compare(in.Oldest.Version) < 0 {
+			in.Oldest = server
+		}
+		if in.Newest == nil || server.Version.Compare(in.Newest.Version) > 0 {
+			in.Newest = server
+		}
+		if status.Step.Kind == skew.StepAPIServer && status.Step.Node == address.Node {
+			in.Server = server
+		}
+	}
+	in.Server = cmp.Or(in.Server, in.Newest)
+	return nil
+}
+
+// Each runs action for every object, several at a time.
+func Each(ctx context.Context, objects []*Object, action func(n int, o *Object)) {
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for n, o := range objects {
+		if ctx.Err() == nil {
+			group.Go(func() error { action(n, o); return nil })
+		}
+	}
+	_ = group.Wait() // The actions return no error.
+}
+
+// follow has the recorder follow an object, from the server's answer if there is one.
+func (in *Installation) follow(o *Object, live *unstructured.Unstructured) {
+	followed := history.Followed{Object: o.Ref, Installed: live != nil, ReadOnly: o.Watched, Custom: o.Custom()}
+	followed.Expires = o.Is("batch", "Job") && o.Manifest != nil && kube.Has(o.Manifest.Object, "spec", "ttlSecondsAfterFinished")
+	in.Recorder.Follow(followed, o.GVK(), o.Manifest)
+	in.untitled = append(in.untitled, o)
+	if live != nil {
+		in.Recorder.Observe(o.Ref, live, history.Writer{})
+	}
+}
+
+// entitle titles the objects that have just been followed, once all their rivals for a title are known.
+func (in *Installation) entitle() {
+	entitle(in.Objects)
+	for _, o := range in.untitled {
+		in.Recorder.Log.Record(history.Event{Titled: &history.Titled{Object: o.Ref, Title: o.Title}})
+	}
+	in.untitled = nil
+}

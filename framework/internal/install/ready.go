@@ -1,0 +1,122 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/kube"
+)
+
+// secondChance is the wait for an object that was not ready at the last look.
+const secondChance = 2 * time.Second
+
+// Reading is an object as the server returned it.
+type Reading struct {
+	// Live is nil if Err says why it could not be read.
+	Live *unstructured.Unstructured
+	Err  error
+	// Unready is kstatus's reason, or nil.
+	Unready error
+}
+
+// Settle lets the controllers act and the objects come to rest, reads them, and
+// brings the history up to date.
+func (in *Installation) Settle(ctx context.Context, objects []*Object) ([]Reading, error) {
+	if len(objects) == 0 {
+		return nil, in.Recorder.Sync(ctx)
+	}
+	if err := in.awaitControllers(ctx, objects); errors.Is(err, errNoCanary) {
+		in.Warn(fmt.Sprintf("a disturbance may show one stage late, because %v", err))
+	} else if err != nil {
+		return nil, err
+	}
+	readings := in.awaitReady(ctx, objects)
+	if err := in.Recorder.Sync(ctx); err != nil {
+		return nil, err
+	}
+	in.Recorder.Log.Record(history.Event{Settled: Refs(objects)})
+	return readings, nil
+}
+
+// awaitReady reads the objects until each is ready or its time is up.
+func (in *Installation) awaitReady(ctx context.Context, objects []*Object) []Reading {
+	readings := make([]Reading, len(objects))
+	done := make([]bool, len(objects))
+	started := time.Now()
+	_ = await.Until(ctx, func(ctx context.Context) error { // Each reading holds its own outcome.
+		overdue := time.Since(started)
+		Each(ctx, objects, func(n int, o *Object) {
+			if done[n] = done[n] || !o.Installed(); done[n] {
+				return
+			}
+			var hopeless bool
+			readings[n], hopeless = in.read(ctx, o)
+			done[n] = readings[n].Unready == nil || hopeless || in.WhyNeverReady(o) != "" ||
+				overdue > in.ReadyTimeout || (o.Unready && overdue > secondChance)
+			if r := readings[n]; done[n] && r.Live != nil {
+				// A new server may read the same stored version differently, which no watch shows.
+				in.Recorder.Observe(o.Ref, r.Live, history.Writer{})
+				r.Live.SetManagedFields(nil)
+			}
+		})
+		if slices.Contains(done, false) {
+			return errors.New("not all are ready")
+		}
+		return nil
+	})
+	for n, o := range objects {
+		o.Unready = readings[n].Unready != nil
+	}
+	return readings
+}
+
+func (in *Installation) read(ctx context.Context, o *Object) (r Reading, hopeless bool) {
+	if r.Live, r.Err = in.Server.Read(ctx, o); r.Err != nil {
+		// An aggregated API is unavailable while its pod moves.
+		return Reading{Err: r.Err, Unready: r.Err}, !apierrors.IsServiceUnavailable(r.Err)
+	}
+	verdict, err := status.Compute(r.Live)
+	switch {
+	case err != nil:
+		r.Unready = err
+	case verdict.Status != status.CurrentStatus:
+		r.Unready = fmt.Errorf("%s: %s", verdict.Status, verdict.Message)
+	default:
+		r.Unready = unreadyBeyondKstatus(o, r.Live)
+	}
+	return r, o.Is("batch", "Job") && err == nil && verdict.Status == status.FailedStatus
+}
+
+// unreadyBeyondKstatus covers what kstatus calls current although it does not work.
+func unreadyBeyondKstatus(o *Object, live *unstructured.Unstructured) error {
+	if o.Is("", "Pod") && kube.Text(live.Object, "status", "phase") == string(corev1.PodFailed) {
+		return errors.New("the pod has failed")
+	}
+	if o.Is("apiregistration.k8s.io", "APIService") {
+		for _, condition := range kube.Items(live.Object, "status", "conditions") {
+			if condition["type"] == "Available" && condition["status"] != "True" {
+				return fmt.Errorf("not available: %s", kube.Text(condition, "message"))
+			}
+		}
+	}
+	if o.Group == "apps" && o.TemplatePath() != nil && !kube.Has(live.Object, "status", "observedGeneration") {
+		return errors.New("no controller has observed it")
+	}
+	if o.Is("apps", "StatefulSet") { // Under OnDelete kstatus looks at nothing.
+		want, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+		if ready, _, _ := unstructured.NestedInt64(live.Object, "status", "readyReplicas"); ready < want {
+			return fmt.Errorf("%d of %d pods are ready", ready, want)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/history/recorder"
+	"github.com/skewwalk/skewwalk/internal/textfile"
+)
+
+const (
+	stateFile   = "workloads.json"
+	stateFormat = 1
+)
+
+// stored is what verify keeps between its phases. It holds no manifest, and so
+// no Secret's value.
+type stored struct {
+	Format  int       `json:"format"`
+	Objects []*Object `json:"objects"`
+	// Releases names the entries whose charts are installed.
+	Releases []string `json:"releases,omitempty"`
+	// Nodes is each node as it was last seen.
+	Nodes map[string]recorder.NodeSnapshot `json:"nodes,omitempty"`
+}
+
+// Save stores what the next phase of verify needs.
+func (in *Installation) Save(stateDir string) error {
+	isSecret := func(value string) bool { return in.Secrets.Scrub(value) != value }
+	for _, o := range in.Objects {
+		o.Last = cmp.Or(in.Recorder.Snapshot(o.Ref, isSecret), o.Last)
+	}
+	in.Nodes = in.Recorder.Nodes()
+	return in.write(stateDir)
+}
+
+func (in *Installation) write(stateDir string) error {
+	return textfile.SaveState(filepath.Join(stateDir, stateFile), in.stored)
+}
+
+// checkpoint records what has been created on someone else's cluster so far, so
+// that it can be removed even if this process is killed.
+func (in *Installation) checkpoint() error {
+	if in.Status.Managed {
+		return nil
+	}
+	return in.write(in.Status.StateDir)
+}
+
+// Restore reads what Save stored.
+func (in *Installation) Restore(stateDir string) error {
+	data, err := os.ReadFile(filepath.Join(stateDir, stateFile))
+	if err == nil {
+		err = json.Unmarshal(data, &in.stored)
+	}
+	if err == nil && in.Format != stateFormat {
+		err = fmt.Errorf("it has format %d, and this skewwalk reads %d", in.Format, stateFormat)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the earlier phase's %s: %w", stateFile, err)
+	}
+	in.Recorder.RestoreNodes(in.Nodes)
+	return nil
+}
+
+// Resume gives the restored objects their manifests back, and has the recorder go on from their last versions.
+func (in *Installation) Resume(ctx context.Context) error {
+	defer in.entitle()
+	for _, e := range in.Entries {
+		objects := e.First.Objects
+		if e.Helm != nil {
+			var err error
+			if objects, err = in.chartObjects(ctx, e, *e.Helm); err != nil {
+				return err
+			}
+		}
+		for _, read := range objects {
+			for _, o := range in.Objects {
+				id := history.RefOf(read.Unstructured)
+				if id.Namespace = in.namespaceOf(e, id); o.Namespace == "" {
+					id.Namespace = ""
+				}
+				if o.Entry == e.Name && o.Ref == id && !o.Watched {
+					o.adopt(read.Unstructured, e.Helm != nil)
+				}
+			}
+		}
+	}
+	for _, o := range in.Objects {
+		if o.Manifest == nil && o.Entry != "" && !o.Watched {
+			return fmt.Errorf("%s was installed in the first phase, and is no longer among the inputs", o.Ref)
+		}
+		if !o.Installed() {
+			continue
+		}
+		in.follow(o, nil)
+		if o.Last != nil {
+			in.Recorder.Restore(o.Ref, *o.Last)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+)
+
+// watchedKinds are those whose readiness and disturbance mean something without
+// a manifest to compare with.
+var watchedKinds = []schema.GroupVersionKind{
+	{Group: "apps", Version: "v1", Kind: "Deployment"},
+	{Group: "apps", Version: "v1", Kind: "StatefulSet"},
+	{Group: "apps", Version: "v1", Kind: "DaemonSet"},
+	{Version: "v1", Kind: "Service"},
+	{Version: "v1", Kind: "PersistentVolumeClaim"},
+}
+
+// watchNamespaces tracks, read-only, what the named namespaces already hold.
+func (in *Installation) watchNamespaces(ctx context.Context) error {
+	defer in.entitle()
+	for _, namespace := range in.Plan.Verify.WatchNamespaces {
+		if err := in.Server.Get(ctx, client.ObjectKey{Name: namespace}, &corev1.Namespace{}); err != nil {
+			return fmt.Errorf("%w: --watch-namespace: %w", ErrUnusable, err)
+		}
+		found := 0
+		for _, kind := range watchedKinds {
+			resource, err := in.Server.resource(kind, namespace)
+			if err != nil {
+				return err
+			}
+			list, err := resource.List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return fmt.Errorf("--watch-namespace: %w", err)
+			}
+			for _, live := range list.Items {
+				id := history.RefOf(&live)
+				if found++; !slices.ContainsFunc(in.Objects, func(o *Object) bool { return o.Ref == id }) {
+					o := &Object{Ref: id, Version: kind.Version, Watched: true}
+					in.Objects = append(in.Objects, o)
+					in.follow(o, nil)
+				}
+			}
+		}
+		if found == 0 {
+			return fmt.Errorf("%w: the namespace %s holds no workload, Service or claim to watch", ErrUnusable, namespace)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+// Package judge turns a history into results: what no declared effect covers is
+// a failure. It has no client and no clock.
+package judge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+)
+
+// The names of its results. An object's begin with its title.
+const (
+	IsUndisturbed = "is undisturbed"
+	TakesUpdate   = "takes a real update"
+	// AddonsKeepRunning is about add-ons and exec entries; ClusterKeepsRunning, about Kubernetes' components.
+	AddonsKeepRunning   = "add-ons do not crash"
+	ClusterKeepsRunning = "the cluster keeps running"
+)
+
+// Verdict is what the history says of one stage.
+type Verdict struct {
+	Results  []report.Result
+	Warnings []string
+	// Unknown says what could not be found out. It is never a pass.
+	Unknown error
+}
+
+// Stage judges the stage with which a history ends, in the light of all that came before it.
+func Stage(h history.History, stage string) Verdict {
+	j := &judge{effects: indexEffects(h.Effects), objects: map[history.Ref]*object{}, programs: map[string][]string{}}
+	for _, event := range h.Events {
+		j.enter(event.Stage)
+		j.see(event)
+	}
+	j.enter(stage)
+	j.Results = slices.Concat(j.exitResults(), j.objectResults(), j.probeResults())
+	return j.Verdict
+}
+
+// judge is the state of one pass through the history.
+type judge struct {
+	effects effects
+	objects map[history.Ref]*object
+	order   []*object
+	// programs holds, for each user, the programs that call as it.
+	programs map[string][]string
+	// clock counts events, to order requests against the objects' times of rest.
+	clock    int
+	requests map[history.Target]request
+
+	stage string
+	stageState
+}
+
+// stageState is forgotten when the next stage begins.
+type stageState struct {
+	Verdict
+	nodes   map[string]history.Node
+	exits   []history.Event
+	samples []history.Samples
+	// wrote holds the users that have changed something.
+	wrote map[string]bool
+	// restarted holds the containers that have used the one restart that a new kubelet explains.
+	restarted map[container]bool
+}
+
+func (j *judge) enter(stage string) {
+	if stage == j.stage && j.nodes != nil {
+		return
+	}
+	j.stage = stage
+	j.stageState = stageState{nodes: map[string]history.Node{}, wrote: map[string]bool{}, restarted: map[container]bool{}}
+	for _, o := range j.order {
+		o.findings = findings{}
+	}
+}
+
+func (j *judge) see(e history.Event) {
+	j.clock++
+	switch {
+	case e.Followed != nil:
+		j.follow(*e.Followed)
+	case e.Titled != nil:
+		j.with(e.Titled.Object, func(o *object) { o.title = e.Titled.Title })
+	case e.Dropped != nil:
+		delete(j.objects, *e.Dropped)
+	case e.Write != nil:
+		j.with(e.Write.Object, func(o *object) { j.seeWrite(o, *e.Write, e.At) })
+	case e.Pod != nil:
+		j.with(e.Pod.Object, func(o *object) { j.seePod(o, *e.Pod, e.At) })
+	case e.Request != nil:
+		j.seeRequest(*e.Request, e.At)
+	case e.Autoscaler != nil:
+		j.with(e.Autoscaler.Object, func(o *object) { o.autoscaler = *e.Autoscaler })
+	case e.Gap != nil && e.Gap.Object != nil:
+		j.with(*e.Gap.Object, func(o *object) { o.cannotTell(e.Gap.Reason) })
+	case e.Node != nil:
+		j.nodes[e.Node.Name] = *e.Node
+	case e.Started != nil && !slices.Contains(j.programs[e.Started.User], e.Started.Program):
+		j.programs[e.Started.User] = append(j.programs[e.Started.User], e.Started.Program)
+	case e.Exit != nil:
+		j.exits = append(j.exits, e)
+	case e.Samples != nil:
+		j.samples = append(j.samples, *e.Samples)
+	}
+	for _, ref := range e.Updated {
+		j.with(ref, func(o *object) { o.updated = true })
+	}
+	for _, ref := range e.Settled {
+		j.with(ref, func(o *object) { o.settle(j.clock) })
+	}
+}
+
+func (j *judge) with(ref history.Ref, action func(*object)) {
+	if o := j.objects[ref]; o != nil {
+		action(o)
+	}
+}
+
+func (j *judge) warnf(format string, args ...any) {
+	j.Warnings = append(j.Warnings, fmt.Sprintf(format, args...))
+}

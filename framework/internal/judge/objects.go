@@ -1,0 +1,133 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+)
+
+// object is what the history has said of one of the user's objects so far.
+type object struct {
+	history.Followed
+	findings
+
+	title     string
+	pods      map[types.UID]bool
+	revisions map[string]bool
+	// autoscaler has a Max of 0 if there is none.
+	autoscaler history.Autoscaler
+	replicas   int64
+	// scaled is whoever last set replicas, and scaledFreely says that this was an autoscaler's business.
+	scaled       *cause
+	scaledFreely bool
+	// edited is a change of the template, or the deletion, that the pods may still be following.
+	edited *cause
+	// revisionDue is a change of the template for which no pod has been made yet.
+	revisionDue *cause
+	// starting lasts from its install until it is first at rest; updated, from a harmless update until it is at rest again.
+	starting, updated bool
+	settledAt         int
+	// gone is set while it does not exist. Then goneBecause gives the reason, if that is no failure.
+	gone        bool
+	goneBecause string
+}
+
+func (j *judge) follow(f history.Followed) {
+	o := j.objects[f.Object]
+	if o == nil {
+		o = &object{pods: map[types.UID]bool{}, revisions: map[string]bool{}, starting: f.Installed}
+		j.objects[f.Object], j.order = o, append(j.order, o)
+	}
+	o.Followed = f
+}
+
+func (o *object) settle(clock int) {
+	o.starting, o.updated, o.edited, o.settledAt = false, false, nil, clock
+}
+
+const (
+	replicasPath = "spec.replicas"
+	drainedPod   = "a drain removed it, and nothing recreates a pod without a controller"
+)
+
+func (j *judge) seeWrite(o *object, w history.Write, at time.Time) {
+	c := j.causeOf(w.By, at)
+	j.wrote[w.By.User] = true
+	switch {
+	case w.Deleted:
+		j.seeDeletion(o, w, c)
+		return
+	case w.Created:
+		j.seeCreation(o, c)
+		return
+	}
+	changes := w.Changes
+	if w.Replicas != nil {
+		o.replicas, o.scaled = *w.Replicas, &c
+		o.scaledFreely = o.autoscaler.Max > 0 && o.autoscaler.Min <= o.replicas && o.replicas <= o.autoscaler.Max
+		if o.scaledFreely {
+			changes = slices.DeleteFunc(slices.Clone(changes), func(change history.Change) bool { return change.Path == replicasPath })
+		}
+	}
+	if w.Template {
+		o.edited, o.revisionDue = &c, &c
+	}
+	switch {
+	case len(changes) == 0 && !w.Template:
+	case o.ReadOnly && w.Edited:
+		o.editedByOwner = true
+	case len(changes) == 0:
+	case !j.covered(o, c, "changed "+paths(changes)+" of"):
+		o.addChanges(c, changes)
+	}
+}
+
+func (j *judge) seeDeletion(o *object, w history.Write, c cause) {
+	if r, found := j.requestFor(o, w.Needs); found && r.deletes && c.by.IsKubernetes() {
+		c = r.cause
+	}
+	o.gone, o.goneBecause, o.edited = true, "", &c
+	switch {
+	case j.effects.evicted[w.UID] || o.lostItsNode:
+		o.goneBecause = drainedPod
+	case o.Expires && c.effect == nil && c.by.IsKubernetes():
+		o.goneBecause = "it was removed after its time to live"
+	case j.covered(o, c, "deleted"):
+		o.goneBecause = c.effect.By + " deleted it"
+	default:
+		o.deletedBy = &c
+	}
+}
+
+func (j *judge) seeCreation(o *object, c cause) {
+	if o.goneBecause == "" && !j.covered(o, c, "created again") {
+		o.createdBy = &c
+	}
+	// Its pods start from nothing.
+	o.gone, o.goneBecause, o.starting = false, "", true
+}
+
+func paths(changes []history.Change) string {
+	var all []string
+	for _, change := range changes {
+		all = append(all, change.Path)
+	}
+	return list(all)
+}
+
+// list joins words as a sentence does, and counts those beyond the first few.
+func list(words []string) string {
+	const most = 8
+	if len(words) > most {
+		words = append(slices.Clone(words[:most-1]), fmt.Sprintf("%d more", len(words)-most+1))
+	}
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}

@@ -1,0 +1,24 @@
+package runner
+
+import (
+	"github.com/skewwalk/skewwalk/framework/internal/checks/commands"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/deprecations"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/objects"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/probes"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/walk"
+)
+
+// checks lists what runs at each stage, in order. The user's things come first,
+// before a disruptive spec can disturb them. The probes sample until the end.
+func (s *session) checks() []walk.Check {
+	return []walk.Check{
+		objects.New(s.installation),
+		commands.New(s.installation),
+		deprecations.New(s.installation),
+		specs.New(specs.Config{
+			Plan: s.Plan, Specs: s.Specs, Socket: s.run.Socket, TempDir: s.run.Dir, LogDir: s.folder.stageLogs, Progress: s.Progress,
+		}),
+		probes.New(probes.Config{Plan: s.Plan, Addons: s.Fixtures.Addons, Log: s.reporter.Log}),
+	}
+}

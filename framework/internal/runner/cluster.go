@@ -1,0 +1,88 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/runs"
+	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+const logCollectionLimit = time.Minute
+
+// withCluster runs work while a supervisor holds the cluster.
+func (s *session) withCluster(
+	ctx context.Context, configure func(context.Context) (supervisor.Config, error), work func(context.Context) error,
+) (kept string, err error) {
+	engine := ""
+	if s.Plan.Capabilities().NeedsEngine {
+		engine = s.Kind.Engine.Name
+	}
+	var release func()
+	if s.run, release, err = runs.Begin(s.CacheDir, engine); err != nil {
+		return "", err
+	}
+	defer release()
+	config, err := configure(ctx)
+	if err != nil {
+		return "", errors.Join(err, s.run.Forget())
+	}
+	if config.Existing == "" {
+		s.Progress.Say("starting the cluster: " + s.Plan.Title())
+	}
+	if s.supervisor, err = supervisor.Launch(ctx, config, s.Progress.Say); err != nil {
+		return "", fmt.Errorf("the baseline cluster did not start: %w", err)
+	}
+	s.connect()
+	err = s.watched(ctx, work)
+	s.recorder.Stop()
+	s.Progress.Live("")
+	s.collectLogs(ctx)
+	defer func() { err = errors.Join(err, s.reporter.Secrets.ScrubLogs(s.folder.logs())) }()
+	if s.Keep && ctx.Err() == nil {
+		if kept, keepErr := s.keep(ctx); keepErr == nil {
+			return kept, err
+		}
+	}
+	return "", errors.Join(err, s.supervisor.Close(ctx))
+}
+
+// watched cancels work at once if a component, an add-on or the supervisor dies.
+func (s *session) watched(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		if what, err := control.AwaitDeath.Do(ctx, s.supervisor.Client, control.None{}); err != nil {
+			cancel(s.supervisor.Explain(err))
+		} else {
+			cancel(walk.Death(what))
+		}
+	}()
+	return work(ctx)
+}
+
+func (s *session) collectLogs(ctx context.Context) {
+	limit := logCollectionLimit
+	if ctx.Err() != nil {
+		limit = 10 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	defer cancel()
+	if _, err := control.CollectLogs.Do(ctx, s.supervisor.Client, control.None{}); err != nil {
+		s.Progress.Sayf("some logs could not be collected: %v", err)
+	}
+}
+
+func (s *session) keep(ctx context.Context) (string, error) {
+	status, err := control.GetStatus.Do(ctx, s.supervisor.Client, control.None{})
+	if err == nil {
+		_, err = control.Keep.Do(ctx, s.supervisor.Client, control.None{})
+	}
+	return fmt.Sprintf("The cluster is still running. \"skewwalk clean %s\" removes it.\n  export KUBECONFIG=%s\n  export %s=%s",
+		s.run.ID, textutil.ShellQuote(status.Kubeconfig), control.EnvSocket, textutil.ShellQuote(s.run.Socket)), err
+}

@@ -1,0 +1,118 @@
+// Package runner takes a resolved plan to its verdict. It holds the folder, the
+// supervisor and the list of checks, and the two drivers of the walk: run and verify.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
+	"github.com/skewwalk/skewwalk/framework/internal/history/recorder"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/install"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/secrets"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/runs"
+	"github.com/skewwalk/skewwalk/framework/internal/walk"
+)
+
+// Outcome is a finished run.
+type Outcome struct {
+	Report *report.Report
+	// Dir is the run's folder.
+	Dir      string
+	ExitCode int
+	// Cause is the error behind the verdict "error".
+	Cause error
+	// Kept tells how to use the cluster, if it is still there.
+	Kept string
+}
+
+// session is what both drivers work with.
+type session struct {
+	*input.Prepared
+	folder   folder
+	reporter *walk.Reporter
+	// key hides the values of Secrets that the recorder compares.
+	key     fields.Key
+	kubectl map[skew.Version]string
+
+	// These exist once the cluster does.
+	run          runs.Run
+	supervisor   *supervisor.Handle
+	recorder     *recorder.Recorder
+	installation *install.Installation
+}
+
+func newSession(p *input.Prepared, f folder, r *report.Report, log *history.Log) *session {
+	return &session{Prepared: p, folder: f, reporter: &walk.Reporter{Plan: p.Plan, Report: r, Log: log, Secrets: &secrets.Set{}, Dir: f.dir}}
+}
+
+func newReport(p *input.Prepared, started time.Time) *report.Report {
+	r := &report.Report{
+		SchemaVersion: report.SchemaVersion, Provider: p.Plan.Provider, Verdict: report.Error,
+		Name: p.Plan.Name, Title: p.Plan.Title(), Started: started, Planned: p.StageIDs(),
+	}
+	if p.Unsupported != nil {
+		r.UnsupportedSkew = p.Unsupported.Error()
+	}
+	if limit := p.Plan.Capabilities().Limit; limit != "" {
+		r.Limits = append(r.Limits, limit)
+	}
+	for _, defect := range p.Plan.Defects {
+		r.Limits = append(r.Limits, "The simulated defect "+defect+" was switched on")
+	}
+	return r
+}
+
+func (s *session) savePlan() error {
+	text, err := s.Plan.Marshal()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.folder.dir, planFile), text, 0o644)
+}
+
+// connect makes the recorder and the installation, once there is a supervisor.
+func (s *session) connect() {
+	provider := s.Plan.Capabilities()
+	config := recorder.Config{Log: s.reporter.Log, Watch: provider.Managed, Key: s.key}
+	if s.keepsAuditLog() {
+		config.AuditLog = s.newAuditEvents
+	}
+	s.recorder = recorder.New(config)
+	s.installation = install.New(install.Config{
+		Plan: s.Plan, Entries: s.Entries, Supervisor: s.supervisor.Client, Recorder: s.recorder, Secrets: s.reporter.Secrets,
+		TempDir: s.run.Dir, ReadyTimeout: cmp.Or(s.Plan.ReadyTimeout, provider.ReadyTimeout),
+		Kubectl: func(v skew.Version) string { return s.kubectl[v] },
+		LogDir:  s.folder.stageLogs, Say: s.Progress.Say, Warn: s.reporter.Warn, Limit: s.reporter.Limit,
+	})
+}
+
+func (s *session) keepsAuditLog() bool { return s.Plan.StartsCluster() && s.Plan.RunsOwnPrograms() }
+
+func (s *session) newAuditEvents(ctx context.Context) (io.ReadCloser, error) {
+	path := filepath.Join(s.run.Dir, "new-audit-events")
+	if _, err := control.CopyAuditLog.Do(ctx, s.supervisor.Client, path); err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+func (s *session) walk(ctx context.Context, driver walk.Driver) error {
+	return (&walk.Walk{Driver: driver, Checks: s.checks(), Reporter: s.reporter, Progress: s.Progress}).Run(ctx)
+}
+
+// finish gives the verdict and writes the last report.
+func (s *session) finish(ctx context.Context, cause error) (Outcome, error) {
+	code, err := s.reporter.Finish(ctx, cause)
+	return Outcome{Report: s.reporter.Report, Dir: s.folder.shown, ExitCode: code, Cause: cause}, err
+}

@@ -1,0 +1,216 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skewwalk/skewwalk/clusters"
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/exit"
+	"github.com/skewwalk/skewwalk/internal/release"
+)
+
+// The phases of verify.
+const (
+	PhaseBefore = "before"
+	PhaseDuring = "during"
+	PhaseAfter  = "after"
+)
+
+const unfinishedVerify = "The last phase of verify is still to come"
+
+// Phase is one call of verify.
+type Phase struct {
+	Name                string
+	Kubeconfig, Context string
+}
+
+// verifyDriver finds what someone else has done to the cluster since the last phase.
+type verifyDriver struct {
+	*session
+	phase    Phase
+	target   *target
+	record   verifyRecord
+	position control.Position
+}
+
+// Verify checks a cluster that something else upgrades, and adds one stage to
+// the report in request.Out.
+func Verify(ctx context.Context, request input.Request, phase Phase) (Outcome, error) {
+	p, err := readVerifyInput(ctx, request, phase)
+	if err != nil {
+		return Outcome{}, exit.Usage(err)
+	}
+	v := &verifyDriver{phase: phase}
+	if v.target, err = openTarget(ctx, phase); err != nil {
+		return Outcome{}, err
+	}
+	p.Progress.Sayf("cluster: %s", v.target)
+	if err := v.open(p); err != nil {
+		return Outcome{}, err
+	}
+	defer v.folder.close()
+	_, cause := v.withCluster(ctx, v.configure, v.work)
+	r := v.reporter.Report
+	r.Limits = slices.DeleteFunc(r.Limits, func(limit string) bool { return limit == unfinishedVerify })
+	if phase.Name != PhaseAfter {
+		v.reporter.Limit(unfinishedVerify)
+	}
+	// A phase that broke off stays a gap in the report, whatever the later ones find.
+	if ctx.Err() != nil {
+		cause = context.Cause(ctx)
+	}
+	if cause != nil {
+		v.record.Errors = append(v.record.Errors, fmt.Sprintf("in the phase %s: %v", phase.Name, v.reporter.Secrets.ScrubError(cause)))
+	} else if len(v.record.Errors) > 0 {
+		cause = errors.New(strings.Join(v.record.Errors, "\n"))
+	}
+	return v.finish(ctx, errors.Join(cause, v.record.save(v.folder.dir)))
+}
+
+func readVerifyInput(ctx context.Context, request input.Request, phase Phase) (_ *input.Prepared, err error) {
+	if !slices.Contains([]string{PhaseBefore, PhaseDuring, PhaseAfter}, phase.Name) {
+		return nil, fmt.Errorf("unknown phase %q: use before, during or after", phase.Name)
+	}
+	if request.Plan, err = planOfPhase(request.Plan, phase.Name, request.Out); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(request.Plan.Install, func(e plan.Entry) bool { return e.Exec != "" || e.Upgrade != nil }) {
+		return nil, errors.New("verify neither runs a process nor upgrades an entry, since nothing of it lasts between the phases")
+	}
+	p, err := input.Read(ctx, request)
+	if err == nil && !p.Plan.Verify.Disruptive && !catalog.AsksFor(p.Plan.LabelFilter, "disruptive") {
+		p.Specs = slices.DeleteFunc(p.Specs, func(s catalog.Spec) bool { return slices.Contains(s.Labels, "disruptive") })
+	}
+	return p, err
+}
+
+// open takes the folder, and begins its report or goes on with it.
+func (v *verifyDriver) open(p *input.Prepared) (err error) {
+	first := v.phase.Name == PhaseBefore
+	if v.record, err = recordOfPhase(p.Out, first, v.target.id); err != nil {
+		return exit.Usage(err)
+	}
+	folder, err := openFolder(p.Out, !first)
+	if err != nil {
+		return err
+	}
+	v.session = newSession(p, folder, newReport(p, time.Now()), &history.Log{})
+	v.key, v.reporter.Report.Title = v.target.key, "existing cluster "+v.target.context
+	if first {
+		err = v.savePlan()
+	} else {
+		err = v.readEarlierPhases()
+	}
+	if err == nil {
+		v.position = v.nextPosition()
+		v.reporter.Enter(v.position.StageID)
+		err = errors.Join(v.reporter.Save(), v.record.save(folder.dir))
+	}
+	if err != nil {
+		folder.close()
+	}
+	return err
+}
+
+func (v *verifyDriver) readEarlierPhases() error {
+	r, err := report.Read(v.folder.dir)
+	if err != nil {
+		return err
+	}
+	if !r.Finished {
+		v.record.Errors = append(v.record.Errors, "an earlier phase was cut off")
+	}
+	r.Finished, r.Verdict = false, report.Error
+	v.reporter.Report = r
+	v.reporter.Log, err = history.Open(filepath.Join(v.folder.dir, history.File))
+	return err
+}
+
+func (v *verifyDriver) configure(ctx context.Context) (supervisor.Config, error) {
+	config := supervisor.Config{
+		Run: v.run, Label: v.record.Label, StateDir: v.folder.state(), Existing: filepath.Join(v.run.Dir, "kubeconfig"),
+		Cluster: clusters.Config{LogDir: v.folder.logs()},
+	}
+	if image := v.Plan.Verify.AgentImage; image != "" {
+		config.AgentImages = map[string]string{addon.OldRelease: image, addon.NewRelease: image}
+	}
+	// A vendor's patch may not be a release, so any kubectl of the minor will do.
+	if v.Plan.RunsCommands() {
+		near, err := v.Store.Resolve(ctx, v.target.version.Series(), release.Host())
+		if err == nil {
+			err = v.fetchKubectl(ctx, []skew.Version{near})
+		}
+		if v.kubectl = map[skew.Version]string{v.target.version: v.kubectl[near]}; err != nil {
+			v.reporter.Warn(fmt.Sprintf("no kubectl %s could be had, so commands use the one on your PATH", v.target.version.Series()))
+		}
+	}
+	return config, v.target.writeKubeconfig(config.Existing)
+}
+
+func (v *verifyDriver) nextPosition() control.Position {
+	step := skew.Step{Kind: skew.StepExternal, Version: v.target.version}
+	position := control.Position{StageID: step.ID(), Step: step, Next: &skew.Step{Kind: skew.StepExternal}}
+	for n := 2; slices.Contains(v.reporter.Report.Planned, position.StageID); n++ {
+		position.StageID = fmt.Sprintf("%s/%d", step.ID(), n)
+	}
+	switch v.phase.Name {
+	case PhaseBefore:
+		position.Step.Kind = skew.StepBaseline
+		position.StageID = position.Step.ID()
+	case PhaseAfter:
+		position.Next = nil
+	}
+	return position
+}
+
+func (v *verifyDriver) work(ctx context.Context) (err error) {
+	v.reporter.Report.Planned = append(v.reporter.Report.Planned, v.position.StageID)
+	if v.phase.Name != PhaseBefore {
+		// Without that file, the first phase was cut off before it created anything.
+		if err := v.installation.Restore(v.folder.state()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if v.position.NotEvicted, err = v.podsOnUntouchedNodes(ctx); err != nil {
+			return err
+		}
+	}
+	err = errors.Join(v.walk(ctx, v), v.installation.Save(v.folder.state()))
+	switch {
+	case ctx.Err() != nil:
+		return err
+	case v.phase.Name != PhaseAfter:
+		return errors.Join(err, v.savePods(ctx))
+	}
+	v.Progress.Say("removing what verify created")
+	removal := errors.Join(v.installation.Uninstall(ctx), v.target.removeLabelled(ctx, v.record.Label))
+	v.record.Done = removal == nil
+	return errors.Join(err, removal)
+}
+
+func (v *verifyDriver) Stages() []walk.Planned { return []walk.Planned{{Position: v.position}} }
+
+// TakeStep has no step to take, so nothing that goes wrong in it is a finding.
+func (v *verifyDriver) TakeStep(ctx context.Context, position control.Position) error {
+	v.reporter.Log.Declare(history.Effect{Kind: history.ChangesNodes, By: "someone else's upgrade"})
+	_, err := v.Enter(ctx, position)
+	if err == nil {
+		err = errors.Join(v.installation.Resume(ctx), v.startAddons(ctx, true))
+	}
+	return exit.Infrastructure(err)
+}

@@ -1,0 +1,141 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
+	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/exit"
+	"github.com/skewwalk/skewwalk/internal/kube"
+)
+
+const removalLimit = 5 * time.Minute
+
+// target is the cluster that verify was pointed at.
+type target struct {
+	// config holds only the chosen context. The user's file is never written.
+	config  *clientcmdapi.Config
+	context string
+	client  *kube.Clients
+	id      types.UID
+	// key lasts from phase to phase, and is not stored with what it hides.
+	key     fields.Key
+	version skew.Version
+}
+
+func (t *target) String() string {
+	return fmt.Sprintf("%s, context %s, Kubernetes %s", t.client.Plain.Host, t.context, t.version)
+}
+
+func (t *target) writeKubeconfig(path string) error { return clientcmd.WriteToFile(*t.config, path) }
+
+func openTarget(ctx context.Context, phase Phase) (*target, error) {
+	t := &target{}
+	if err := t.load(phase); err != nil {
+		return nil, exit.Usagef("the kubeconfig %s: %w", phase.Kubeconfig, err)
+	}
+	ready, err := kube.Readiness(t.client.Plain)
+	if err == nil {
+		err = ready(ctx)
+	}
+	var system corev1.Namespace
+	if err == nil {
+		err = t.client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the cluster at %s cannot be used: %w", t.client.Plain.Host, err)
+	}
+	info, err := t.client.Typed.Discovery().ServerVersion()
+	if err != nil {
+		return nil, err
+	}
+	t.id = system.UID
+	var public corev1.Namespace
+	if t.client.Get(ctx, client.ObjectKey{Name: metav1.NamespacePublic}, &public) == nil { // Without a key, Secrets are skipped.
+		t.key = fields.Key(public.UID)
+	}
+	t.version, err = skew.ParseReported(info.GitVersion)
+	return t, err
+}
+
+func (t *target) load(phase Phase) (err error) {
+	if t.config, err = clientcmd.LoadFromFile(phase.Kubeconfig); err != nil {
+		return err
+	}
+	t.context = cmp.Or(phase.Context, t.config.CurrentContext)
+	if t.config.CurrentContext = t.context; t.config.Contexts[t.context] == nil {
+		return fmt.Errorf("it has no context %q; with --context, choose from %v", t.context, slices.Sorted(maps.Keys(t.config.Contexts)))
+	}
+	if err := errors.Join(clientcmd.ResolveLocalPaths(t.config), clientcmdapi.MinifyConfig(t.config)); err != nil {
+		return err
+	}
+	plain, err := kube.ConfigOf(t.config)
+	if err == nil {
+		t.client, err = kube.ForConfig(plain)
+	}
+	return err
+}
+
+// removeLabelled deletes every object that carries this verify's label, and
+// waits until they are gone.
+func (t *target) removeLabelled(ctx context.Context, label string) error {
+	// A broken aggregated API hides only its own kinds, of which we made none.
+	groups, _ := t.client.Typed.Discovery().ServerPreferredResources()
+	var kinds []schema.GroupVersionKind
+	for _, group := range groups {
+		for _, resource := range group.APIResources {
+			if slices.Contains(resource.Verbs, "list") && slices.Contains(resource.Verbs, "delete") {
+				kinds = append(kinds, schema.FromAPIVersionAndKind(group.GroupVersion, resource.Kind))
+			}
+		}
+	}
+	if len(kinds) == 0 {
+		return errors.New("discovery lists nothing, so what verify created could not be removed")
+	}
+	return await.Within(ctx, removalLimit, func(ctx context.Context) (left error) {
+		kinds = slices.DeleteFunc(kinds, func(kind schema.GroupVersionKind) bool {
+			err := t.removeKind(ctx, kind, label)
+			left = cmp.Or(left, err)
+			return err == nil
+		})
+		return left
+	})
+}
+
+func (t *target) removeKind(ctx context.Context, kind schema.GroupVersionKind, label string) error {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := t.client.List(ctx, &list, client.MatchingLabels{kube.RunLabel: label}); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) || meta.IsNoMatchError(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var left error
+	for _, object := range list.Items {
+		object.SetGroupVersionKind(kind)
+		left = fmt.Errorf("%s %s, which verify created, is not gone", kind.Kind, client.ObjectKeyFromObject(&object))
+		if object.DeletionTimestamp == nil {
+			if err := t.client.Delete(ctx, &object, client.PropagationPolicy(metav1.DeletePropagationBackground)); !kube.IsGone(err) && err != nil {
+				return err
+			}
+		}
+	}
+	return left
+}

@@ -1,0 +1,101 @@
+package walk
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/judge"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/secrets"
+)
+
+// Reporter builds a run's report, and keeps it and the history in the run's folder.
+type Reporter struct {
+	Plan    plan.Plan
+	Report  *report.Report
+	Log     *history.Log
+	Secrets *secrets.Set
+	Dir     string
+	// Reproduce returns a command that stops at a stage. It is nil where there is none.
+	Reproduce func(stage string) string
+
+	// mu guards the warnings and limits, which checks add side by side.
+	mu     sync.Mutex
+	stage  string
+	warned map[string]bool
+}
+
+// Enter makes the warnings and the history that follow belong to a stage.
+func (r *Reporter) Enter(stage string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stage = stage
+	r.Log.Enter(stage)
+}
+
+// Warn adds a warning, once in a run.
+func (r *Reporter) Warn(message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.warned == nil {
+		r.warned = map[string]bool{}
+		for _, earlier := range r.Report.Warnings {
+			r.warned[earlier.Message] = true
+		}
+	}
+	message = r.Secrets.Scrub(message)
+	if !r.warned[message] {
+		r.warned[message] = true
+		r.Report.Warnings = append(r.Report.Warnings, report.Warning{Stage: r.stage, Message: message})
+	}
+}
+
+// Limit records something that the run could not check.
+func (r *Reporter) Limit(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.Report.Limits, text) {
+		r.Report.Limits = append(r.Report.Limits, text)
+	}
+}
+
+// Save writes the report and the history so far.
+func (r *Reporter) Save() error {
+	r.Report.Seconds = r.elapsed(time.Now())
+	r.Report.Blame()
+	if failure := r.Report.FirstFailure; failure != nil && r.Reproduce != nil {
+		failure.Reproduce = r.Reproduce(failure.Stage)
+	}
+	return errors.Join(r.Report.Write(r.Dir), r.Log.Save(filepath.Join(r.Dir, history.File), r.Secrets.Scrub))
+}
+
+// Finish gives the verdict, writes the last report, and returns the exit status.
+func (r *Reporter) Finish(ctx context.Context, cause error) (int, error) {
+	r.warnOfIdleWaivers()
+	code := judge.Run(r.Report, ctx.Err() != nil, cause, r.Plan.FailOnSkip)
+	r.Report.Error = r.Secrets.Scrub(r.Report.Error)
+	return code, r.Save()
+}
+
+// addStage takes a finished stage, whose waivers are those for a version.
+func (r *Reporter) addStage(stage *report.Stage, version skew.Version) {
+	for n, result := range stage.Results {
+		stage.Results[n].Message = r.Secrets.Scrub(result.Message)
+		for k, evidence := range result.Evidence {
+			result.Evidence[k].Text = r.Secrets.Scrub(evidence.Text)
+		}
+	}
+	r.waive(stage, version)
+	stage.Seconds = r.elapsed(time.Now()) - stage.Start
+	r.Report.Stages = append(r.Report.Stages, *stage)
+	r.addTimeline(*stage)
+}
+
+func (r *Reporter) elapsed(at time.Time) float64 { return at.Sub(r.Report.Started).Seconds() }
