@@ -20,6 +20,9 @@ type Cluster interface {
 	APIServers() []APIServer
 	// Versions asks every running instance for its version.
 	Versions(ctx context.Context) ([]Observed, error)
+	// Metrics returns a running instance's /metrics page, in Prometheus' text
+	// format. An empty node means the first that runs the component.
+	Metrics(ctx context.Context, component skew.Component, node string) (string, error)
 	// NotUpgraded names the parts that no step changes, such as "etcd 3.7.4".
 	NotUpgraded() []string
 

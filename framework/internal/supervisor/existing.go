@@ -66,6 +66,22 @@ func (e existing) Versions(ctx context.Context) ([]clusters.Observed, error) {
 	return observed, nil
 }
 
+// Metrics reaches what the API server serves or passes on. The other components listen only on their nodes.
+func (e existing) Metrics(ctx context.Context, component skew.Component, node string) (string, error) {
+	path := "/metrics"
+	switch {
+	case component == skew.Kubelet && node != "":
+		path = "/api/v1/nodes/" + node + "/proxy/metrics"
+	case component != skew.APIServer:
+		return "", fmt.Errorf("the metrics of %s cannot be read in a cluster that skewwalk did not start", component)
+	}
+	page, err := e.client.Typed.Discovery().RESTClient().Get().AbsPath(path).DoRaw(ctx)
+	if err != nil {
+		return "", fmt.Errorf("reading the metrics of %s: %w", skew.Instance{Component: component, Node: node}.Name(), err)
+	}
+	return string(page), nil
+}
+
 func (existing) NotUpgraded() []string                                 { return nil }
 func (existing) Apply(context.Context, skew.Step) error                { return errNotOurs }
 func (existing) Restart(context.Context, skew.Component, string) error { return errNotOurs }

@@ -94,6 +94,9 @@ func (s *supervisor) routes(keep, shutdown func()) http.Handler {
 		cert, key, err := s.cluster.Credentials(ctx, user)
 		return pki.Pair{Cert: cert, Key: key}, err
 	})
+	control.GetMetrics.Handle(mux, func(ctx context.Context, i skew.Instance) (string, error) {
+		return s.cluster.Metrics(ctx, i.Component, i.Node)
+	})
 	control.TakeHistory.Handle(mux, s.takeHistory)
 	control.CopyAuditLog.Handle(mux, noAnswer(func(ctx context.Context, path string) error { return s.audit.copyNew(ctx, s.cluster, path) }))
 	control.CollectLogs.Handle(mux, noAnswer(func(ctx context.Context, _ control.None) error {

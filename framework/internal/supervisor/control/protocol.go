@@ -37,6 +37,8 @@ var (
 	RestartAddon = Call[AddonRestart, Addon]{"restart-addon"}
 	GetAddonLog  = Call[string, string]{"get-addon-log"}
 	LoadImage    = Call[string, None]{"load-image"}
+	// GetMetrics returns an instance's /metrics page. Without a node it asks the component's first instance.
+	GetMetrics = Call[skew.Instance, string]{"get-metrics"}
 	// CollectLogs updates the log folder.
 	CollectLogs = Call[None, None]{"collect-logs"}
 	// IssueCredentials returns an administrator's certificate for the named user.
