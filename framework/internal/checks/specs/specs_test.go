@@ -12,6 +12,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 )
 
 func TestEveryExpectedSpecNeedsAResult(t *testing.T) {
@@ -64,5 +65,25 @@ func TestSplitKeepsOrderedSpecsTogetherAndSerialOnesApart(t *testing.T) {
 	}
 	if diff := cmp.Diff(map[string]string{"a-1": "1", "a-2": "23", "a-serial": "4", "b-1": "5"}, got); diff != "" || len(serial) != 1 {
 		t.Error(diff)
+	}
+}
+
+func TestARetryKeepsTheFirstFailure(t *testing.T) {
+	for name, c := range map[string]struct {
+		labels []string
+		ended  types.SpecState
+		want   report.Status
+	}{
+		"it passes":              {nil, types.SpecStatePassed, report.Flaked},
+		"it skips":               {nil, types.SpecStateSkipped, report.Failed},
+		"a survival spec passes": {[]string{control.LabelSurvival}, types.SpecStatePassed, report.Failed},
+	} {
+		result, _ := resultOf(catalog.Spec{Labels: c.labels}, types.SpecReport{
+			State: c.ended, NumAttempts: 2,
+			AdditionalFailures: []types.AdditionalFailure{{Failure: types.Failure{Message: "Failure recorded during attempt 1:\nits pod is gone"}}},
+		})
+		if result.Status != c.want || !strings.Contains(result.Message, "its pod is gone") {
+			t.Errorf("%s: %+v", name, result)
+		}
 	}
 }
