@@ -95,3 +95,10 @@ func TestABinaryWithASuiteOfItsOwn(t *testing.T) {
 	must(t, err)
 	run.run().passes().mustContain(strings.Join(run.named("passed"), "\n"), "A Service gets an address", "A Service keeps its address")
 }
+
+func TestAProgramWrittenAgainstTheReleaseStillCompiles(t *testing.T) {
+	// With two packages, nothing is linked.
+	if out, err := exec.Command("go", "build", "./testdata/released/own-suite", "../framework").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
