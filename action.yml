@@ -37,7 +37,7 @@ outputs:
     description: The folder that holds report.html, report.json, junit.xml and logs.
     value: ${{ steps.walk.outputs.out }}
   exit-status:
-    description: 0 nothing failed, 1 a check failed, 2 bad input, 3 the machine failed.
+    description: 0 nothing failed, 1 a check failed, 2 bad input, 3 an infrastructure error.
     value: ${{ steps.walk.outputs.exit-status }}
 
 runs:

@@ -17,7 +17,7 @@ const (
 // environment sends whatever else a component would dial, such as a simulated
 // pod's address, to a proxy that does not exist. Go exempts loopback.
 func (c *cluster) environment() []string {
-	proxy := "http://" + ports.Address(c.deadEnd)
+	proxy := "http://" + ports.Address(c.closedPort)
 	return []string{
 		"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=localhost",
 		// In a pod, the components would take that cluster for their own.

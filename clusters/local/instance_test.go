@@ -15,7 +15,7 @@ import (
 )
 
 func newInstance(t *testing.T, component skew.Component, version string) *instance {
-	c := &cluster{config: clusters.Config{Dir: t.TempDir(), LogDir: t.TempDir()}, died: make(chan error, 1), life: t.Context(), deadEnd: 1}
+	c := &cluster{config: clusters.Config{Dir: t.TempDir(), LogDir: t.TempDir()}, died: make(chan error, 1), life: t.Context(), closedPort: 1}
 	return &instance{Instance: skew.Instance{Component: component, Node: "control-plane-1", Version: skew.MustParse(version)}, cluster: c}
 }
 

@@ -35,10 +35,10 @@ type cluster struct {
 	admin  *kube.Clients
 
 	etcdURL string
-	// deadEnd is a loopback port on which nothing listens.
-	deadEnd   int
-	instances []*instance
-	died      chan error
+	// closedPort is a loopback port on which nothing listens.
+	closedPort int
+	instances  []*instance
+	died       chan error
 
 	// life ends at Destroy; closers then run, last first.
 	life    context.Context
@@ -70,7 +70,7 @@ func (c *cluster) prepare(context.Context) (err error) {
 	if c.keys, err = writeKeys(c.config.Dir); err != nil {
 		return fmt.Errorf("writing keys: %w", err)
 	}
-	if c.deadEnd, err = c.ports.Next(); err != nil {
+	if c.closedPort, err = c.ports.Next(); err != nil {
 		return err
 	}
 	for _, planned := range c.config.Start {
@@ -80,7 +80,7 @@ func (c *cluster) prepare(context.Context) (err error) {
 		}
 		c.instances = append(c.instances, &instance{Instance: planned, cluster: c, port: port})
 	}
-	front, err := c.frontDoor(balancer.RoundRobin, 0)
+	front, err := c.serverAddress(balancer.RoundRobin, 0)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (c *cluster) prepare(context.Context) (err error) {
 	for n, server := range c.of(skew.APIServer, "") {
 		// As on kind, controllers prefer the server beside them. A garbage collector
 		// whose connections meet servers of two releases stops watching custom kinds.
-		beside, err := c.frontDoor(balancer.InOrder, n)
+		beside, err := c.serverAddress(balancer.InOrder, n)
 		errs = append(errs, err, c.keys.writeKubeconfig(c.kubeconfigOf(server.Node), server.address(), adminUser, "system:masters"))
 		for _, i := range append(c.of(skew.ControllerManager, server.Node), c.of(skew.Scheduler, server.Node)...) {
 			errs = append(errs, c.keys.writeKubeconfig(i.kubeconfig(), beside, "system:"+string(i.Component)))
@@ -104,9 +104,9 @@ func (c *cluster) prepare(context.Context) (err error) {
 	return err
 }
 
-// frontDoor returns the lone API server's address, or starts a balancer that
+// serverAddress returns the lone API server's address, or starts a balancer that
 // begins with the server at the given index.
-func (c *cluster) frontDoor(policy func([]string, balancer.Health) balancer.Dial, first int) (string, error) {
+func (c *cluster) serverAddress(policy func([]string, balancer.Health) balancer.Dial, first int) (string, error) {
 	var addresses []string
 	for _, server := range c.of(skew.APIServer, "") {
 		addresses = append(addresses, server.address())

@@ -51,7 +51,7 @@ func burstSpec(p *platform) {
 			return a.check(http.StatusAccepted)
 		})).To(Succeed())
 
-		By("giving the collector its turn")
+		By("waiting until the collector has synced")
 		// It has many workers: what they had begun when one set of canaries went
 		// has had a whole round to finish when the next does.
 		p.awaitCollector(ctx)

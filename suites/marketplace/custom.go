@@ -65,7 +65,7 @@ func createCustomSources(ctx context.Context, h *hub, labels map[string]string) 
 	return created
 }
 
-// expectKept proves that the running marketplace operator has had its turn, and
+// expectKept proves that the running marketplace operator has synced, and
 // then that it has left the sources alone.
 func (sources *customSources) expectKept(ctx context.Context, f *framework.Framework) {
 	GinkgoHelper()

@@ -88,7 +88,7 @@ func observe(ctx context.Context, f *framework.Framework, installed installation
 	return seen
 }
 
-// unexplained is disturbance, where only a drain or a new kubelet excuses a pod's absence.
+// unexplained is disturbance, where only a drain or a new kubelet explains a pod's absence.
 func (now observation) unexplained(ctx context.Context, f *framework.Framework, before observation) error {
 	evicted := slices.ContainsFunc(before.Pods, func(pod types.UID) bool { return f.MayHaveEvicted(ctx, pod) })
 	if !evicted && f.Stage.Step.Kind != skew.StepKubelet {
@@ -97,10 +97,10 @@ func (now observation) unexplained(ctx context.Context, f *framework.Framework, 
 	return now.disturbance(before)
 }
 
-// expectUndisturbed gives OLM its turn, and then compares the operator with an earlier observation.
+// expectUndisturbed waits until OLM has synced, and then compares the operator with an earlier observation.
 func expectUndisturbed(ctx context.Context, f *framework.Framework, installed installation, api olm.API, before observation) {
 	GinkgoHelper()
-	giveOLMItsTurn(ctx, f, installed.CSV.Namespace)
+	awaitOLMSync(ctx, f, installed.CSV.Namespace)
 	Expect(observe(ctx, f, installed).unexplained(ctx, f, before)).To(Succeed(), "the operator %s was disturbed", installed.CSV)
 	Expect(installed.claims(ctx, f)).To(Equal(claimFor(api)), "the APIs of the OperatorGroup %s", installed.Group)
 }

@@ -117,9 +117,9 @@ func mayWatch(ctx context.Context, f *framework.Framework, installed installatio
 	return review.Status.Allowed
 }
 
-// giveOLMItsTurn waits for OLM's verdict on a new ClusterServiceVersion that
+// awaitOLMSync waits for OLM's verdict on a new ClusterServiceVersion that
 // supports no install mode. It queues behind whatever OLM had left to do.
-func giveOLMItsTurn(ctx context.Context, f *framework.Framework, namespace string) {
+func awaitOLMSync(ctx context.Context, f *framework.Framework, namespace string) {
 	GinkgoHelper()
 	canary := olm.Operator{Idle: true}.CSV(f)
 	canary.Namespace, canary.Name, canary.Spec.InstallModes = namespace, "canary-"+rand.String(5), nil

@@ -52,8 +52,8 @@ func (s *standoff) setUp(ctx context.Context, f *framework.Framework, operator o
 // verify remembers what it sees before it judges, so that a disturbance is
 // reported only at the stage that follows it.
 func (s *standoff) verify(ctx context.Context, f *framework.Framework) {
-	giveOLMItsTurn(ctx, f, s.Incumbent.CSV.Namespace)
-	giveOLMItsTurn(ctx, f, s.Rival.CSV.Namespace)
+	awaitOLMSync(ctx, f, s.Incumbent.CSV.Namespace)
+	awaitOLMSync(ctx, f, s.Rival.CSV.Namespace)
 	before, rivalBefore := s.Seen, s.RivalHistory
 	s.Seen, s.RivalHistory = observe(ctx, f, s.Incumbent), expectRefused(ctx, f, s.Rival)
 
