@@ -79,7 +79,7 @@ func (c *conda) list(ctx context.Context, _ skew.Version, p Platform) ([]skew.Ve
 
 func (c *conda) fetch(ctx context.Context, r Request, dir string, say Progress) error {
 	say(fmt.Sprintf("installing Kubernetes %s from conda-forge, once: %s", r.Version, r.cost()))
-	defer await.Every(progressInterval, func() { say(fmt.Sprintf("still installing Kubernetes %s", r.Version)) })()
+	defer await.Remind(say, "installing Kubernetes "+r.Version.String())()
 	prefix := filepath.Join(dir, "env")
 	args := []string{"create", "--yes", "--quiet", "--prefix", prefix}
 	for _, program := range r.Programs {

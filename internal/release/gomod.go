@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/mod/modfile"
 
@@ -82,9 +81,9 @@ func (gomod) fetch(ctx context.Context, r Request, dir string, say Progress) err
 		return err
 	}
 	for n, program := range r.Programs {
-		doing, began := fmt.Sprintf("compiling %s %s (%d of %d)", program, r.Version, n+1, len(r.Programs)), time.Now()
+		doing := fmt.Sprintf("compiling %s %s (%d of %d)", program, r.Version, n+1, len(r.Programs))
 		say(doing)
-		stop := await.Every(progressInterval, func() { say(fmt.Sprintf("still %s after %s", doing, time.Since(began).Round(time.Second))) })
+		stop := await.Remind(say, doing)
 		_, err := goTool(ctx, work, r.Platform, "build", "-o", filepath.Join(dir, program),
 			"-ldflags", versionFlags(r.Version), kubernetesModule+"/cmd/"+program)
 		stop()

@@ -5,14 +5,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/skewwalk/skewwalk/internal/process"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
-
-// progressInterval is how often a tool that is still at work is mentioned.
-const progressInterval = 30 * time.Second
 
 // runTool runs a package client or the Go toolchain and returns its standard output.
 func runTool(ctx context.Context, dir string, env []string, tool string, args ...string) ([]byte, error) {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skewwalk/skewwalk/clusters/internal/ociimage"
+	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/process"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
@@ -78,6 +79,7 @@ func build(ctx context.Context, r Request, cacheDir string, say Progress) error 
 	work := filepath.Join(cacheDir, "node-image")
 	lock := flock.New(work + ".lock")
 	say("building the node image, once: up to 5 minutes on two cores, and 360 MB in the engine")
+	defer await.Remind(say.text, "building the node image")()
 	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
 		return fmt.Errorf("waiting for another run's build of the node image: %w", err)
 	}

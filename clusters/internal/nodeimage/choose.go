@@ -26,6 +26,8 @@ const (
 // Progress is told of slow work.
 type Progress func(format string, args ...any)
 
+func (say Progress) text(text string) { say("%s", text) }
+
 // Request says which image is wanted.
 type Request struct {
 	// Choice is Auto, Official, Build, or an image's name. Empty means Auto.

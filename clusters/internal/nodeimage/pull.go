@@ -11,11 +11,8 @@ import (
 	"github.com/skewwalk/skewwalk/internal/await"
 )
 
-const (
-	// guessTimeout keeps a network that drops packets from holding a run for minutes.
-	guessTimeout     = 20 * time.Second
-	progressInterval = 15 * time.Second
-)
+// guessTimeout keeps a network that drops packets from holding a run for minutes.
+const guessTimeout = 20 * time.Second
 
 // downloading matches what Docker and Podman print once a registry has sent a manifest.
 var downloading = regexp.MustCompile(`Pulling from|Pulling fs layer|Getting image source signatures|Copying blob`)
@@ -38,8 +35,7 @@ func (r Request) pullIfAnswered(ctx, answered context.Context, image string, say
 		keepWaiting()
 		say("pulling %s, once: a node image is about 400 MB to download and 1 GB in the engine", image)
 	})
-	started := time.Now()
-	defer await.Every(progressInterval, func() { say("still pulling %s after %s", image, time.Since(started).Round(time.Second)) })()
+	defer await.Remind(say.text, "pulling "+image)()
 	err := r.Engine.Follow(ctx, func(line string) {
 		if downloading.MatchString(line) {
 			begin()
