@@ -11,15 +11,16 @@ export CGO_ENABLED := 0
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
 	@echo
-	@echo 'e2e takes FROM (1.33.4), TO (1.34.3, or none), PROVIDER, LABEL_FILTER, PIN,'
+	@echo 'e2e takes FROM and TO (the two newest minors; TO=none for one stage), PROVIDER, LABEL_FILTER, PIN,'
 	@echo 'CONTROL_PLANES, WORKERS, NODES, STRATEGY, ROLLBACK (true), NAME and OUT.'
 
 build: ## Build bin/skewwalk
 	go build -ldflags='-s -w' -o bin/skewwalk ./cmd/skewwalk
 
 e2e: build ## Walk a cluster through an upgrade with every suite
-	@to=$${TO:-1.34.3}; [ "$$to" != none ] || to=; \
-	exec bin/skewwalk run --from="$${FROM:-1.33.4}" $${to:+"--to=$$to"} \
+	@to=$$TO newest=true until=; \
+	if [ "$$to" = none ]; then to=; if [ -n "$$FROM" ]; then newest=false; else until=baseline; fi; fi; \
+	exec bin/skewwalk run --newest=$$newest $${FROM:+"--from=$$FROM"} $${to:+"--to=$$to"} $${until:+"--until=$$until"} \
 		$${PROVIDER:+"--provider=$$PROVIDER"} $${LABEL_FILTER:+"--label-filter=$$LABEL_FILTER"} $${PIN:+"--pin=$$PIN"} \
 		$${CONTROL_PLANES:+"--control-planes=$$CONTROL_PLANES"} $${WORKERS:+"--workers=$$WORKERS"} \
 		$${NODES:+"--nodes=$$NODES"} $${STRATEGY:+"--strategy=$$STRATEGY"} $${ROLLBACK:+"--rollback=$$ROLLBACK"} \
@@ -33,7 +34,7 @@ test-short: ## Run only the tests that start no cluster
 	go test -short -ldflags='-s -w' ./...
 
 test-kind: ## Run the tests that need a container engine, and helm
-	SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 90m -p 1 -v -run 'OnKind|RealCluster' ./test ./clusters/kind
+	SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 90m -vet=off -p 1 -v -run 'OnKind|RealCluster' ./test ./clusters/kind
 
 lint: ## Run go vet, golangci-lint and actionlint
 	go vet ./...

@@ -3,9 +3,11 @@ description: Walk your manifests or charts through a Kubernetes upgrade, and nam
 
 inputs:
   from:
-    description: The release to start from, such as "1.33". Quote it, or YAML reads 1.30 as 1.3.
+    description: >-
+      The release to start from, such as "1.36". Quote it, or YAML reads 1.30 as 1.3.
+      The default is the plan's, else the minor before the target.
   to:
-    description: The releases to walk to, separated by commas.
+    description: The releases to walk to, separated by commas. If no version is given at all, the newest release.
   provider:
     description: kind or local. The default is the plan's provider, else kind.
   manifests:
@@ -43,20 +45,24 @@ outputs:
 runs:
   using: composite
   steps:
-    # setup-go's own cache cannot hash a go.sum outside of the workspace.
+    - id: cache
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/.github/action/walk.sh" prepare
+    # setup-go changes PATH and GOTOOLCHAIN for the rest of the job, so it is the last resort.
     - uses: actions/setup-go@v6
+      if: steps.cache.outputs.needs-go == 'true'
       with:
         go-version-file: ${{ github.action_path }}/go.mod
         cache: false
-    - id: cache
+    - if: always() && steps.cache.outputs.needs-go == 'true'
       shell: bash
-      run: bash "$GITHUB_ACTION_PATH/.github/action/walk.sh" cache-keys
+      run: echo "GOTOOLCHAIN=$BEFORE" >>"$GITHUB_ENV"
+      env:
+        BEFORE: ${{ steps.cache.outputs.toolchain }}
     - uses: actions/cache@v5
       with:
-        path: |
-          ${{ steps.cache.outputs.modules }}
-          ${{ steps.cache.outputs.builds }}
-        key: skewwalk-go-${{ runner.os }}-${{ runner.arch }}-${{ steps.cache.outputs.go }}
+        path: ${{ runner.temp }}/skewwalk-go
+        key: skewwalk-own-go-${{ runner.os }}-${{ runner.arch }}-${{ steps.cache.outputs.go }}
     - uses: actions/cache@v5
       with:
         path: ~/.cache/skewwalk/releases
@@ -65,6 +71,7 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/.github/action/walk.sh"
       env:
+        SKEWWALK_GO_CACHES: ${{ runner.temp }}/skewwalk-go
         INPUT_FROM: ${{ inputs.from }}
         INPUT_TO: ${{ inputs.to }}
         INPUT_PROVIDER: ${{ inputs.provider }}

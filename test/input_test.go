@@ -19,7 +19,7 @@ func TestBadInputExitsBeforeAnythingStarts(t *testing.T) {
 		{[]string{}, "--from"},
 		{[]string{"--from", "1.34.3", "--to", ""}, "names no version"},
 		{[]string{"--from", "banana"}, "1.34, 1.34.3 or v1.34.3"},
-		{[]string{"--from", "1.99.0"}, "1.17 to 1.37"},
+		{[]string{"--from", "1.9.0"}, "1.17 to 1.37"},
 		{[]string{"--from", "1.34.3", "deploy"}, `unexpected argument "deploy": give manifests with -f`},
 		{[]string{"--from", "1.24.3", "--to", "1.23.6", "--provider", "kind"}, "runs Kubernetes 1.24 and later, not 1.23.6"},
 		{[]string{"--from", "1.34.3", "--frobnicate"}, "unknown flag"},

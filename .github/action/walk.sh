@@ -1,21 +1,23 @@
 #!/usr/bin/env bash
 # The work of action.yml. It runs by hand too, from the folder that holds your manifests:
 #
-#   INPUT_PROVIDER=local INPUT_FROM=1.33 INPUT_TO=1.34 INPUT_MANIFESTS=deploy path/to/walk.sh
+#   INPUT_PROVIDER=local INPUT_MANIFESTS=deploy path/to/walk.sh
 #
 # SKEWWALK_BIN names a binary to use in place of one built from this script's checkout.
+# SKEWWALK_GO_CACHES names a folder that the build uses in place of Go's own caches.
 set -euo pipefail
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd)
 outputs=${GITHUB_OUTPUT:-/dev/null}
 summary=${GITHUB_STEP_SUMMARY:-/dev/null}
 
-if [[ ${1:-} == cache-keys ]]; then
+if [[ ${1:-} == prepare ]]; then
   {
-    echo "modules=$(go env GOMODCACHE)"
-    echo "builds=$(go env GOCACHE)"
+    # From 1.21, Go fetches the release that go.mod asks for by itself.
+    [[ $(cd / && GOTOOLCHAIN=local go version 2>/dev/null) =~ go1\.([0-9]+) && ${BASH_REMATCH[1]} -ge 21 ]] || echo needs-go=true
+    echo "toolchain=${GOTOOLCHAIN:-}"
     echo "go=$(cat "$root/go.mod" "$root/go.sum" | cksum | tr ' ' -)"
-    date -u +month=%Y-%m # "1.34" is a new patch each month.
+    date -u +month=%Y-%m # "1.37" is a new patch each month.
   } >>"$outputs"
   exit
 fi
@@ -54,12 +56,21 @@ if [[ ${#args[@]} == 0 ]]; then
   exit 2
 fi
 
+plan_sets() {
+  local byte_order_mark=$'\xef\xbb\xbf'
+  grep -Eqs "(^|[{,]|$byte_order_mark)[[:space:]]*[\"']?($1)[\"']?[[:space:]]*:" -- "${INPUT_PLAN:-}"
+}
+
 provider=${INPUT_PROVIDER:-}
-if [[ -z $provider ]] && ! grep -Eqs '^[[:space:]]*"?provider"?:' -- "${INPUT_PLAN:-}"; then
+if [[ -z $provider ]] && ! plan_sets provider; then
   provider=kind
 fi
 out=${INPUT_OUT:-_artifacts/skewwalk}
 option --provider "$provider"
+# A start without a target stays one stage.
+if [[ -z ${INPUT_FROM:-} && ! ${INPUT_ARGS:-} =~ --(from|plan|snapshot) ]] && ! plan_sets 'from|snapshot'; then
+  args+=(--newest)
+fi
 option --from "${INPUT_FROM:-}"
 option --to "${INPUT_TO:-}"
 script --setup "${INPUT_SETUP:-}"
@@ -73,8 +84,11 @@ if [[ -z $binary ]]; then
   build=$(mktemp -d)
   trap 'rm -rf "$build"' EXIT
   binary=$build/skewwalk
-  # A vendored copy sits inside somebody else's repository and Go workspace.
-  CGO_ENABLED=0 GOWORK=off GOFLAGS=-buildvcs=false go build -C "$root" -o "$binary" ./cmd/skewwalk || exit 3
+  # A vendored copy sits inside somebody else's repository, Go workspace and settings.
+  settings=(CGO_ENABLED=0 GOWORK=off GOOS= GOARCH= GOTOOLCHAIN=auto 'GOFLAGS=-buildvcs=false -modcacherw')
+  # Restoring a cache over the job's own modules would fail on each file that is there.
+  [[ -z ${SKEWWALK_GO_CACHES:-} ]] || settings+=("GOMODCACHE=$SKEWWALK_GO_CACHES/modules" "GOCACHE=$SKEWWALK_GO_CACHES/builds")
+  env "${settings[@]}" go build -C "$root" -o "$binary" ./cmd/skewwalk || exit 3
 fi
 
 # An earlier run's summary must not stand in for a run that writes none.

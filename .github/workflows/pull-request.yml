@@ -61,8 +61,8 @@ jobs:
         include:
           - {name: local, provider: local, from: "1.33.4", to: "1.34.3"}
           - {name: local-ha-rollback, provider: local, from: "1.33.4", to: "1.34.3", controlPlanes: "3", rollback: "true"}
-          - {name: local-newest, provider: local, from: "1.36", to: "1.37"}
-          - {name: kind-newest, provider: kind, from: "1.36", to: "1.37"}
+          - {name: local-newest, provider: local}
+          - {name: kind-newest, provider: kind}
     env:
       NAME: ${{ matrix.name }}
       OUT: _artifacts/${{ matrix.name }}
@@ -108,6 +108,6 @@ jobs:
       - uses: ./
         with:
           provider: local
-          from: "1.33.4"
-          to: "1.34.3"
           manifests: examples/github-action/deploy
+      - name: The action has left Go's settings alone
+        run: test -z "${GOTOOLCHAIN:-}"

@@ -148,7 +148,7 @@ func (r Route) Hops() ([]Version, error) {
 func (r Route) validate() error {
 	switch {
 	case r.From.IsZero():
-		return errors.New("no starting version: give --from, such as --from 1.33")
+		return errors.New("no starting version: give --from, such as --from 1.36, or --newest")
 	case r.Topology.ControlPlanes < 1:
 		return errors.New("a cluster needs at least one control plane")
 	case r.Topology.Workers < 1:

@@ -41,10 +41,10 @@ func bisectCmd(suites []framework.Suite) *cobra.Command {
 	cmd.Flags().StringVar(&b.versions, "versions", "", "the candidates, as `V[,V...]` (default all that the source offers)")
 	cmd.Flags().StringVar(&b.run.Out, "out", "", "write a folder for each candidate into `DIR` (default a new one under _artifacts/)")
 	output, flags := formatFlag(cmd), walkFlags(cmd)
-	cmd.Flags().Lookup("to").Hidden = true
+	cmd.Flags().Lookup("to").Hidden, cmd.Flags().Lookup("newest").Hidden = true, true
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if cmd.Flags().Changed("to") {
-			return exit.Usagef("bisect chooses the targets itself: leave --to out")
+		if cmd.Flags().Changed("to") || cmd.Flags().Changed("newest") {
+			return exit.Usagef("bisect chooses the targets itself: leave --to and --newest out")
 		}
 		if b.run, err = completeRequest(b.run, flags, suites); err != nil {
 			return err
@@ -75,6 +75,7 @@ func (b *bisection) prepare(ctx context.Context) (err error) {
 		b.run.Out = filepath.Join("_artifacts", time.Now().Format("bisect-20060102-150405"))
 	}
 	first := b.run
+	first.Plan.Newest = false
 	if first.Plan.To = nil; first.Plan.From.IsZero() {
 		first.Plan.From = b.Bad
 	} else {

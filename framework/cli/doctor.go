@@ -27,7 +27,7 @@ const (
 )
 
 // sampleMinor is what doctor asks the sources and the registry for.
-var sampleMinor = skew.MustParse("1.34")
+var sampleMinor = skew.Version{Minor: skew.NewestMinor, Patch: skew.AnyPatch}
 
 func doctorCmd() *cobra.Command {
 	cmd := &cobra.Command{
@@ -98,7 +98,8 @@ func diagnoseReleases(ctx context.Context, binaries string) (bool, error) {
 }
 
 func diagnoseKind(ctx context.Context, nodeImage string) bool {
-	engine, err := kind.DetectEngine(ctx)
+	cacheDir, _ := release.CacheDir() // diagnoseReleases has found it.
+	engine, err := kind.TryEngine(ctx, cacheDir)
 	if !finding("container engine", engine.Name+", "+engine.Arch, err) {
 		return false
 	}

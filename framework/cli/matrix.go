@@ -9,6 +9,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
 	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/input/matrix"
 	"github.com/skewwalk/skewwalk/internal/exit"
@@ -18,7 +19,7 @@ func matrixCmd(suites []framework.Suite) *cobra.Command {
 	var request matrix.Request
 	cmd := &cobra.Command{
 		Use: "matrix", Short: "Print a GitHub Actions matrix of legal walks", Args: cobra.NoArgs,
-		Example: "  skewwalk matrix --from 1.31 --to 1.34 --provider local --topology single,ha",
+		Example: "  skewwalk matrix --from 1.35 --to 1.37 --provider local --topology single,ha",
 		RunE: func(*cobra.Command, []string) error {
 			all, err := catalog.List(suites)
 			for _, filter := range request.LabelFilters {
@@ -32,6 +33,10 @@ func matrixCmd(suites []framework.Suite) *cobra.Command {
 			jobs, err := matrix.Build(request)
 			if err != nil {
 				return exit.Usage(err)
+			}
+			warning := input.VersionWarning(request.To)
+			if warning != "" {
+				say(os.Stderr, "warning: %s\n", warning)
 			}
 			return json.NewEncoder(os.Stdout).Encode(jobs) // On one line, as a step's output must be.
 		},

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"os"
 	"text/tabwriter"
@@ -40,23 +39,20 @@ func completeRequest(request input.Request, flags *planFlags, suites []framework
 	return request, exit.Usage(err)
 }
 
-func prepare(ctx context.Context, readRequest func() (input.Request, error)) (*input.Prepared, error) {
-	request, err := readRequest()
-	if err != nil {
-		return nil, err
-	}
-	return input.Prepare(ctx, request)
-}
-
 func runCmd(suites []framework.Suite) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "run", Short: "Walk a cluster through an upgrade, checking it after every step", Args: onlyFlags,
-		Example: `  skewwalk run --from 1.33 --to 1.34 -f deploy/
+		Example: `  skewwalk run --newest -f deploy/
+  skewwalk run --from 1.35 --to 1.36 --helm ./chart
   skewwalk run --provider local --from 1.18.4 --label-filter 'daemonset && regression'`,
 	}
 	readRequest := requestFlags(cmd, suites)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		prepared, err := prepare(cmd.Context(), readRequest)
+		request, err := readRequest()
+		if err != nil {
+			return err
+		}
+		prepared, err := input.Prepare(cmd.Context(), request)
 		if err != nil {
 			return err
 		}
@@ -91,7 +87,12 @@ func planCmd(suites []framework.Suite) *cobra.Command {
 	}
 	output, readRequest := formatFlag(cmd), requestFlags(cmd, suites)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		prepared, err := prepare(cmd.Context(), readRequest)
+		request, err := readRequest()
+		if err != nil {
+			return err
+		}
+		request.DryRun = true
+		prepared, err := input.Prepare(cmd.Context(), request)
 		if err != nil {
 			return err
 		}

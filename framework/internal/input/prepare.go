@@ -29,6 +29,8 @@ type Request struct {
 	Until    string
 	Keep     bool
 	Progress *progress.Printer
+	// DryRun says that the stages are only to be printed, so no container may start and no image be fetched.
+	DryRun bool
 }
 
 // Fixtures describes the programs that skewwalk brings along.
@@ -65,7 +67,14 @@ func Prepare(ctx context.Context, request Request) (*Prepared, error) {
 		return nil, err
 	}
 	if err := p.chooseProvider(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.checkProvider(); err != nil {
 		return nil, exit.Usage(err)
+	}
+	warning := VersionWarning(p.Plan.Versions()...)
+	if warning != "" {
+		p.Progress.Say("warning: " + warning)
 	}
 	return p, p.planStages()
 }

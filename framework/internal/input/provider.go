@@ -15,17 +15,43 @@ import (
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 
-// chooseProvider replaces auto, and refuses what the provider would have to ignore.
+// chooseProvider replaces auto, and fills in the versions, which depend on the provider's platform.
 func (p *Prepared) chooseProvider(ctx context.Context) error {
 	p.Kind = kind.Options{NodeImage: p.Plan.NodeImage, Patches: p.Plan.Kind.Patches, NoCNI: p.Plan.Kind.NoCNI, Strategy: p.Plan.Strategy}
 	if err := kind.Validate(p.Kind); err != nil {
-		return err
+		return exit.Usage(err)
 	}
-	if p.Plan.Provider == plan.Auto && p.Plan.From.IsZero() {
-		return nil // The planner asks for the version.
+	if p.Plan.Provider != plan.Auto || p.Plan.From.IsZero() && !p.Plan.Newest { // The planner asks for a missing version.
+		return p.fillVersions(ctx)
 	}
+	asked := p.Plan
+	p.Plan.Provider = clusters.Kind().Name
+	problem := p.tryEngine(ctx)
+	if problem == nil {
+		if err := p.fillVersions(ctx); err != nil {
+			return err
+		}
+		problem = p.findNodeImage(ctx)
+	}
+	if problem == nil {
+		p.Progress.Sayf("provider: kind, because %s works and a node image can be had", p.Kind.Engine.Name)
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	p.Progress.Sayf("provider: local, which cannot check kubelets, kube-proxy, networking or any image.\nkind cannot run here: %v", problem)
+	if p.Platform() != release.Host() {
+		p.Plan = asked // The releases that were chosen may not exist for this machine.
+	}
+	p.Plan.Provider = clusters.Local().Name
+	return p.fillVersions(ctx)
+}
+
+// checkProvider refuses what the provider would have to ignore.
+func (p *Prepared) checkProvider() error {
 	if p.Plan.Provider == plan.Auto {
-		p.Plan.Provider = p.bestProvider(ctx).Name
+		return nil
 	}
 	for _, spec := range p.Addons {
 		if !p.Plan.Capabilities().RealNodes && (spec.Source == addon.Manifest || spec.Source == addon.Existing) {
@@ -35,23 +61,33 @@ func (p *Prepared) chooseProvider(ctx context.Context) error {
 	return p.Plan.CheckProvider()
 }
 
-func (p *Prepared) bestProvider(ctx context.Context) clusters.Provider {
-	var err error
-	if p.Kind.Engine, err = kind.DetectEngine(ctx); err == nil {
-		err = kind.CheckNodeImage(ctx, p.Kind, p.Plan.From)
+// FindEngine says why the nodes could not start, if the provider needs an engine and
+// has none yet. It comes before the releases, which take far longer to fetch.
+func (p *Prepared) FindEngine(ctx context.Context) error {
+	if !p.Plan.Capabilities().NeedsEngine || p.Kind.Engine.Name != "" {
+		return nil
 	}
-	if err == nil {
-		p.Progress.Sayf("provider: kind, because %s works and a node image can be had", p.Kind.Engine.Name)
-		return clusters.Kind()
+	if err := p.tryEngine(ctx); err != nil {
+		return fmt.Errorf("%w; --provider local needs no engine", err)
 	}
-	p.Progress.Sayf("provider: local, which cannot check kubelets, kube-proxy, networking or any image.\nkind cannot run here: %v", err)
-	return clusters.Local()
+	return p.findNodeImage(ctx)
 }
 
-// FindEngine finds the container engine, if the provider needs one and has none yet.
-func (p *Prepared) FindEngine(ctx context.Context) (err error) {
-	if p.Plan.Capabilities().NeedsEngine && p.Kind.Engine.Name == "" {
+func (p *Prepared) tryEngine(ctx context.Context) (err error) {
+	if p.DryRun {
 		p.Kind.Engine, err = kind.DetectEngine(ctx)
+	} else {
+		p.Kind.Engine, err = kind.TryEngine(ctx, p.CacheDir)
+	}
+	return err
+}
+
+// findNodeImage pulls only an image that it cannot see: the engine may have a
+// proxy or a login that this process lacks.
+func (p *Prepared) findNodeImage(ctx context.Context) error {
+	err := kind.CheckNodeImage(ctx, p.Kind, p.Plan.From)
+	if err != nil && !p.DryRun {
+		_, err = kind.GetNodeImage(ctx, p.Kind, p.Plan.From, p.CacheDir, p.Progress.Say)
 	}
 	return err
 }

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -19,7 +16,6 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/release"
-	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // clusterConfig fetches all that the walk will need, so that nothing is found
@@ -88,31 +84,4 @@ func (s *session) fetchKubectl(ctx context.Context, versions []skew.Version) (er
 		s.kubectl, err = s.fetch(ctx, versions, release.Host(), "kubectl")
 	}
 	return err
-}
-
-// agentBinary returns a build of this program that the nodes can run: itself,
-// the one that an archive ships beside it, or one compiled from a checkout.
-func (s *session) agentBinary(ctx context.Context) (string, error) {
-	self, err := os.Executable()
-	platform := s.Platform()
-	if err != nil || platform == release.Host() {
-		return self, err
-	}
-	beside := filepath.Join(filepath.Dir(self), "skewwalk-"+platform.String())
-	if _, err := os.Stat(beside); err == nil {
-		return beside, nil
-	}
-	info, known := debug.ReadBuildInfo()
-	if !known {
-		return "", fmt.Errorf("the nodes need a %s build of this program at %s", platform, beside)
-	}
-	s.Progress.Sayf("compiling the agent for %s", platform)
-	built := filepath.Join(s.run.Dir, "agent")
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", built, info.Path)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Arch)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("the nodes need a %s build of this program: put one at %s, or run from a checkout with Go installed (%w: %s)",
-			platform, beside, err, textutil.LastLines(string(out), 3))
-	}
-	return built, nil
 }

@@ -36,6 +36,10 @@ func Run(ctx context.Context, p *input.Prepared) (Outcome, error) {
 	defer folder.close()
 	s := newSession(p, folder, newReport(p, started), &history.Log{})
 	s.key, s.reporter.Reproduce = fields.Key(rand.Text()), s.reproduce
+	warning := input.VersionWarning(p.Plan.Versions()...)
+	if warning != "" {
+		s.reporter.Warn(warning)
+	}
 	if err := errors.Join(s.reporter.Save(), s.savePlan()); err != nil {
 		return Outcome{}, err
 	}

@@ -99,7 +99,7 @@ func checkRange(from, to skew.Version) error {
 		return errors.New("a matrix needs a range: give --from and --to, such as --from 1.31 --to 1.34")
 	case from.Compare(to) > 0:
 		return fmt.Errorf("--from %s is newer than --to %s: give the older first; the topology rollback walks back", from, to)
-	case from.Minor < skew.OldestMinor || to.Minor > skew.NewestMinor:
+	case from.Minor < skew.OldestMinor:
 		return fmt.Errorf("the range %s to %s leaves the releases that skewwalk runs, 1.%d to 1.%d", from, to, skew.OldestMinor, skew.NewestMinor)
 	}
 	return nil

@@ -76,7 +76,7 @@ func TestBuildRefuses(t *testing.T) {
 		"is empty":                      {From: from, To: to, Providers: []string{"local"}, Topologies: []string{"kubeadm"}},
 		"give the older first":          {From: to, To: from},
 		"needs a range":                 {From: from},
-		"leaves the releases":           {From: from, To: series(99)},
+		"leaves the releases":           {From: series(16), To: to},
 	} {
 		if _, err := Build(r); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -30,6 +30,7 @@ type Plan struct {
 
 	From                 skew.Version       `yaml:"from,omitempty"`
 	To                   List[skew.Version] `yaml:"to,omitempty"`
+	Newest               bool               `yaml:"newest,omitempty" flag:"walk newest" help:"take the newest releases for a missing --from or --to"`
 	Pin                  List[skew.Pin]     `yaml:"pin,omitempty"`
 	ControlPlanes        int                `yaml:"controlPlanes" flag:"walk control-planes" help:"control-plane nodes (default 1)"`
 	Workers              int                `yaml:"workers" flag:"walk workers" help:"worker nodes (default 2)"`

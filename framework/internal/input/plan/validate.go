@@ -74,7 +74,8 @@ func (p *Plan) checkValues() error {
 	return nil
 }
 
-func (p *Plan) checkVersions() error {
+// Versions lists every version that the plan names.
+func (p *Plan) Versions() []skew.Version {
 	versions := append([]skew.Version{}, p.To...)
 	if !p.From.IsZero() {
 		versions = append(versions, p.From)
@@ -82,10 +83,13 @@ func (p *Plan) checkVersions() error {
 	for _, pin := range p.Pin {
 		versions = append(versions, pin.Version)
 	}
-	for _, v := range versions {
-		if v.Minor < skew.OldestMinor || (v.Minor > skew.NewestMinor && !p.AllowUnsupportedSkew) {
-			return fmt.Errorf("unknown version %s: skewwalk runs 1.%d to 1.%d, and tries newer ones with --allow-unsupported-skew",
-				v, skew.OldestMinor, skew.NewestMinor)
+	return versions
+}
+
+func (p *Plan) checkVersions() error {
+	for _, v := range p.Versions() {
+		if v.Minor < skew.OldestMinor {
+			return fmt.Errorf("unknown version %s: skewwalk knows 1.%d to 1.%d", v, skew.OldestMinor, skew.NewestMinor)
 		}
 	}
 	return nil
@@ -113,7 +117,7 @@ func (p *Plan) checkEntries() error {
 		if slices.ContainsFunc(p.Install[:n], func(e Entry) bool { return e.Name == entry.Name }) {
 			return fmt.Errorf("two install entries have the name %s", entry.Name)
 		}
-		if entry.Upgrade != nil && len(p.To) == 0 {
+		if entry.Upgrade != nil && len(p.To) == 0 && !p.Newest {
 			return fmt.Errorf("install entry %s has an upgrade, which needs a walk: give a target, if only the starting version", entry.Name)
 		}
 	}

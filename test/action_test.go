@@ -1,0 +1,93 @@
+package test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// writeScript puts a shell script into dir and returns its path.
+func writeScript(t *testing.T, dir, name, text string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+text), 0o755))
+	return path
+}
+
+// runIn runs a program in dir with only the given variables, and PATH unless they set it.
+func runIn(t *testing.T, dir string, env []string, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s with %q: %v\n%s", program, env, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func inRepository(t *testing.T, path string) string {
+	t.Helper()
+	full, err := filepath.Abs(filepath.Join("..", path))
+	must(t, err)
+	return full
+}
+
+func TestMakeWalksTheNewestReleasesUnlessToldOtherwise(t *testing.T) {
+	dir := t.TempDir()
+	writeScript(t, dir, "bin/skewwalk", `echo "$@"`)
+	for variables, want := range map[string]string{
+		"":                  "run --newest=true",
+		"FROM=1.35":         "run --newest=true --from=1.35",
+		"TO=1.36":           "run --newest=true --to=1.36",
+		"FROM=1.35 TO=none": "run --newest=false --from=1.35",
+		"TO=none":           "run --newest=true --until=baseline",
+	} {
+		got := runIn(t, dir, strings.Fields(variables), "make", "-s", "-f", inRepository(t, "Makefile"), "-o", "build", "e2e")
+		if got != want {
+			t.Errorf("%q: got %q, want %q", variables, got, want)
+		}
+	}
+}
+
+func TestTheActionWalksTheNewestReleasesUnlessItIsGivenAStart(t *testing.T) {
+	dir := t.TempDir()
+	common := []string{"SKEWWALK_BIN=" + writeScript(t, dir, "skewwalk", `echo "$@"`), "INPUT_MANIFESTS=deploy"}
+	for input, want := range map[string]bool{
+		"INPUT_FROM=":            true,
+		"INPUT_TO=1.36":          true,
+		"INPUT_FROM=1.35":        false,
+		"INPUT_ARGS=--from=1.35": false,
+		"INPUT_PLAN=" + writeFile(t, "plan.yaml", "workers: 1\n"):                true,
+		"INPUT_PLAN=" + writeFile(t, "plan.yaml", "workers: 1\nfrom: 1.35\n"):    false,
+		"INPUT_PLAN=" + writeFile(t, "plan.yaml", "\ufefffrom: 1.35\r\n"):        false,
+		"INPUT_PLAN=" + writeFile(t, "plan.yaml", "snapshot: prod\n"):            false,
+		"INPUT_PLAN=" + writeFile(t, "plan.json", `{"workers":1,"from":"1.35"}`): false,
+	} {
+		got := runIn(t, dir, append(common, input), inRepository(t, ".github/action/walk.sh"))
+		if strings.Contains(got, "--newest") != want {
+			t.Errorf("%s: got %q", input, got)
+		}
+	}
+}
+
+func TestTheActionLeavesTheJobsGoAlone(t *testing.T) {
+	dir, action := t.TempDir(), inRepository(t, ".github/action/walk.sh")
+	path := "PATH=" + dir + ":" + os.Getenv("PATH")
+	for version, needsGo := range map[string]bool{"go1.20.14": true, "go1.24.1": false} {
+		writeScript(t, dir, "go", "echo go version "+version+" linux/amd64")
+		outputs := runIn(t, dir, []string{path, "GITHUB_OUTPUT=/dev/stdout"}, action, "prepare")
+		if strings.Contains(outputs, "needs-go=true") != needsGo {
+			t.Errorf("with %s: %s", version, outputs)
+		}
+	}
+	// This go builds a program that does nothing.
+	writeScript(t, dir, "go", `echo "$GOTOOLCHAIN $GOMODCACHE $GOCACHE"; echo '#!/bin/sh' >"$5"; chmod +x "$5"`)
+	got := runIn(t, dir, []string{path, "GOTOOLCHAIN=local", "GOMODCACHE=/job", "SKEWWALK_GO_CACHES=/own", "INPUT_MANIFESTS=deploy"}, action)
+	if want := "auto /own/modules /own/builds"; got != want {
+		t.Errorf("it built with %q, want %q", got, want)
+	}
+}
