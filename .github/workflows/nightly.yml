@@ -6,9 +6,9 @@ on:
   workflow_dispatch:
     inputs:
       from:
-        description: Oldest release (default 1.34)
+        description: Oldest release (default three minors before the newest)
       to:
-        description: Newest release (default 1.37)
+        description: Newest release (default the newest stable minor)
       providers:
         description: Providers, separated by commas (default all)
       topologies:
@@ -40,12 +40,14 @@ jobs:
       - run: make build
       - id: matrix
         env:
-          FROM: ${{ inputs.from || '1.34' }}
-          TO: ${{ inputs.to || '1.37' }}
+          FROM: ${{ inputs.from }}
+          TO: ${{ inputs.to }}
           PROVIDERS: ${{ inputs.providers }}
           TOPOLOGIES: ${{ inputs.topologies }}
           LABEL_FILTER: ${{ inputs.label-filter }}
         run: |
+          TO=${TO:-$(curl --fail --silent --show-error --location https://dl.k8s.io/release/stable.txt | cut -d . -f 1,2)}
+          FROM=${FROM:-1.$(($(cut -d . -f 2 <<<"$TO") - 3))}
           matrix=$(bin/skewwalk matrix --from "$FROM" --to "$TO" ${PROVIDERS:+--provider "$PROVIDERS"} \
             ${TOPOLOGIES:+--topology "$TOPOLOGIES"} ${LABEL_FILTER:+--label-filter "$LABEL_FILTER"} | jq -c .)
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
@@ -96,6 +98,23 @@ jobs:
             !_artifacts/latest
           overwrite: true
           retention-days: 14
+
+  test-kind:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache: false
+      - run: sudo .ci/podman-setup "$RUNNER_TEMP/containers.conf"
+      # As root, since Ubuntu keeps other users from the namespaces that mmdebstrap needs.
+      - run: >-
+          sudo env "PATH=$PATH" "CONTAINERS_CONF=$RUNNER_TEMP/containers.conf"
+          KIND_EXPERIMENTAL_PROVIDER=podman GOFLAGS=-buildvcs=false make test-kind
 
   report:
     needs: [matrix, walk]
