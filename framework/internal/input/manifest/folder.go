@@ -19,10 +19,11 @@ func ReadPath(path string) ([]Object, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err != nil || !info.IsDir() {
+	info, err := file.Stat()
+	if err != nil || !info.IsDir() {
 		return Read(path, file)
 	}
-	reader := &folderReader{visited: map[string]bool{}}
+	reader := &folderReader{root: path, visited: map[string]bool{}}
 	if err := reader.visit(path); err != nil {
 		return nil, err
 	}
@@ -33,6 +34,7 @@ func ReadPath(path string) ([]Object, error) {
 }
 
 type folderReader struct {
+	root    string
 	objects []Object
 	size    int
 	// visited has real paths, so that links make neither loops nor duplicates.
@@ -74,6 +76,12 @@ func (f *folderReader) visit(path string) error {
 }
 
 func (f *folderReader) visitFolder(dir string) error {
+	if IsChart(dir) {
+		return fmt.Errorf("%s is a Helm chart: give it as --helm %[1]s", dir)
+	}
+	if changesObjects(dir, f.root) {
+		return fmt.Errorf("%s is a kustomization, which changes what it lists: give it, or the overlay that you deploy, as -k %[1]s", dir)
+	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -87,6 +95,19 @@ func (f *folderReader) visitFolder(dir string) error {
 		}
 	}
 	return nil
+}
+
+// IsChart reports whether a folder is a Helm chart with something to render.
+func IsChart(dir string) bool {
+	description, err := readFile(filepath.Join(dir, "Chart.yaml"))
+	if err != nil {
+		return false
+	}
+	return bytes.Contains(description, []byte("dependencies:")) ||
+		slices.ContainsFunc([]string{"templates", "charts", "crds", "requirements.yaml"}, func(name string) bool {
+			_, err := os.Stat(filepath.Join(dir, name))
+			return err == nil
+		})
 }
 
 func readFile(path string) ([]byte, error) {
@@ -103,28 +124,40 @@ func (f *folderReader) visitFile(path string) error {
 	if err != nil {
 		return err
 	}
-	if f.size += len(data); f.size > MaxFolderSize {
+	f.size += len(data)
+	if f.size > MaxFolderSize {
 		return fmt.Errorf("%s: the folder's files are together %w of %d MiB", path, errLimit, MaxFolderSize>>20)
 	}
-	documents, err := parse(path, data)
-	if err != nil && strings.EqualFold(filepath.Ext(path), ".json") && !manifestKey.Match(ascii(data)) {
-		return nil // Editors' settings are JSON with comments.
-	} else if err != nil {
+	objects, err := decodeIfManifest(path, data)
+	if err != nil {
 		return err
 	}
-	if len(documents) == 1 {
-		fields, _ := documents[0].value.(map[string]any)
-		if isKustomization(fields) || isKustomizationFile(path) {
-			return checkOnlyLists(path, fields)
-		}
+	f.objects = append(f.objects, objects...)
+	return Check(objects)
+}
+
+// DecodeFile is Decode for a file that was found in a folder, and may be no manifest.
+func DecodeFile(path string) ([]Object, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return decodeIfManifest(path, data)
+}
+
+func decodeIfManifest(path string, data []byte) ([]Object, error) {
+	documents, err := parse(path, data)
+	if err != nil && strings.EqualFold(filepath.Ext(path), ".json") && !manifestKey.Match(ascii(data)) {
+		return nil, nil // Editors' settings are JSON with comments.
+	}
+	if err != nil || isKustomizationFile(path) {
+		return nil, err
 	}
 	// One manifest makes the file a manifest: a stray --- must not cut half off.
 	if !slices.ContainsFunc(documents, func(d document) bool { return looksLikeManifest(d.value) }) {
-		return nil
+		return nil, nil
 	}
-	objects, err := objectsOf(path, documents)
-	f.objects = append(f.objects, objects...)
-	return err
+	return objectsOf(path, documents), nil
 }
 
 // ascii is enough of a decoding to look for keys in text that may be UTF-16 or cut off.

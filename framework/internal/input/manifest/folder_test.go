@@ -50,7 +50,9 @@ func TestAFolderDropsNoManifestSilently(t *testing.T) {
 		"x.yaml:6: this is not a Kubernetes":     {"x.yaml": b + "---\ndata: {}"},
 		"x.json:1: invalid JSON":                 {"x.json": jsonConfigMap("b")[:30]},
 		"x.yaml.txt looks like a manifest":       {"x.yaml.txt": utf16LE("# saved by Notepad\r\n" + b)},
-		"give its folder to -k":                  {"kustomization.yaml": "namePrefix: x-\nresources: [a.yaml]"},
+		"as -k prod":                             {"prod/kustomization.yaml": "namePrefix: x-\nresources: [../a.yaml]"},
+		"as -k far":                              {"far/kustomization.yaml": "resources: [../../base]"},
+		"as --helm shop":                         {"shop/Chart.yaml": "name: shop", "shop/templates/b.yaml": b},
 	} {
 		f["a.yaml"] = a
 		f.enter(t)
@@ -69,8 +71,8 @@ func TestKustomize(t *testing.T) {
 		"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": utf16LE(a),
 		"prod/kustomization.yaml": "namespace: prod\nnamePrefix: x-\nresources: [../base]",
 	}.enter(t)
-	objects, err := Kustomize("prod")
-	if err != nil || len(objects) != 1 || objects[0].GetName() != "x-a" || objects[0].GetNamespace() != "prod" {
+	objects, err := Load(t.Context(), "prod")
+	if err != nil || summary(objects) != "x-a@base/a.yaml:1" || objects[0].GetNamespace() != "prod" {
 		t.Errorf("got %v, %v", objects, err)
 	}
 }
@@ -101,7 +103,7 @@ func objects(t *testing.T, words string) []Object {
 	text := ""
 	for word := range strings.FieldsSeq(words) {
 		parts := strings.Split(word+":", ":")
-		text += fmt.Sprintf("--- {apiVersion: %s, kind: %s, metadata: {name: x, namespace: %q}}\n", parts[0], parts[1], parts[2])
+		text += fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: x, namespace: %q}}\n---\n", parts[0], parts[1], parts[2])
 	}
 	found, err := read(text)
 	if err != nil {
@@ -111,16 +113,26 @@ func objects(t *testing.T, words string) []Object {
 }
 
 func TestSort(t *testing.T) {
-	list := objects(t, `admissionregistration.k8s.io/v1:ValidatingWebhookConfiguration gateway.networking.k8s.io/v1:Gateway
-		serving.knative.dev/v1:Service batch/v1:Job apps/v1:Deployment v1:Secret v1:ConfigMap rbac.authorization.k8s.io/v1:Role
+	list := objects(t, `admissionregistration.k8s.io/v1:MutatingWebhookConfiguration gateway.networking.k8s.io/v1:Gateway
+		serving.knative.dev/v1:Service v1:Pod batch/v1:Job apps/v1:Deployment v1:Secret v1:ConfigMap rbac.authorization.k8s.io/v1:Role
 		v1:ServiceAccount apiextensions.k8s.io/v1:CustomResourceDefinition v1:Namespace`)
 	Sort(list)
 	got := ""
 	for _, object := range list {
 		got += object.GetKind() + " "
 	}
-	if want := "Namespace CustomResourceDefinition ServiceAccount ConfigMap Role Secret Job Deployment Gateway Service ValidatingWebhookConfiguration "; got != want {
+	const want = "Namespace CustomResourceDefinition ServiceAccount Role ConfigMap Secret Deployment Job " +
+		"Gateway Service Pod MutatingWebhookConfiguration "
+	if got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestGeneratedNamesDifferAndRepeat(t *testing.T) {
+	found, err := read(strings.Repeat("{apiVersion: batch/v1, kind: Job, metadata: {generateName: migrate-}}\n---\n", 2) + a)
+	Names{}.Assign(found)
+	if err != nil || summary(found) != "migrate-00001@f:1 migrate-00002@f:3 a@f:5" {
+		t.Errorf("got %q, %v", summary(found), err)
 	}
 }
 
@@ -133,7 +145,7 @@ func TestCheckDuplicates(t *testing.T) {
 		"v1:Service serving.knative.dev/v1:Service": false,
 	} {
 		err := CheckDuplicates(objects(t, words))
-		if (err != nil) != duplicate || duplicate && (!strings.HasPrefix(err.Error(), "f:2: ") || !strings.HasSuffix(err.Error(), "f:1")) {
+		if (err != nil) != duplicate || duplicate && (!strings.HasPrefix(err.Error(), "f:3: ") || !strings.HasSuffix(err.Error(), "f:1")) {
 			t.Errorf("%s: got %v", words, err)
 		}
 	}

@@ -1,32 +1,59 @@
 package manifest
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-
-	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
-var errKustomization = errors.New("this is a kustomization: give its folder to -k")
+var (
+	// ErrNeedsPlugin is wrapped when kustomize would have to run another program.
+	ErrNeedsPlugin = errors.New("needs a plugin of kustomize's")
 
-// Kustomize returns the objects that "kubectl kustomize dir" prints. The line in
-// an object's Source is a line of that output.
+	errKustomization = errors.New("this is a kustomization: give its folder to -k")
+)
+
+// Kustomize returns the objects that "kubectl kustomize dir" prints.
 func Kustomize(dir string) ([]Object, error) {
-	files := &watchedFiles{FileSystem: filesys.MakeFsOnDisk()}
+	objects, err := Build{Dir: dir}.Run()
+	if err != nil {
+		return nil, err
+	}
+	if len(objects) == 0 {
+		return nil, fmt.Errorf("kustomize %s %w", dir, ErrNoObjects)
+	}
+	return objects, Check(objects)
+}
+
+// Build is one run of kustomize.
+type Build struct {
+	Dir string
+	// Edit, if set, builds as Flux and Argo CD do: it changes the folder's
+	// kustomization, or an empty one, in memory, and files may lie outside the folder.
+	Edit func(*types.Kustomization)
+	// Remote goes with Edit. It is told of each resource from elsewhere, which is left out.
+	Remote func(file, url string)
+}
+
+// Run returns the objects, and leaves Check to the caller.
+func (b Build) Run() ([]Object, error) {
+	files := &watchedFiles{FileSystem: filesys.MakeFsOnDisk(), build: b, read: map[string][]Object{}}
+	top, _, _ := files.CleanedAbs(b.Dir) // Kustomize reports a folder that is missing.
+	files.top = top.String()
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified
-	resources, err := krusty.MakeKustomizer(options).Run(files, dir)
+	if b.Edit != nil {
+		options.LoadRestrictions = types.LoadRestrictionsNone
+	}
+	resources, err := krusty.MakeKustomizer(options).Run(files, b.Dir)
 	var rendered []byte
 	if err == nil {
 		rendered, err = resources.AsYaml()
@@ -34,11 +61,41 @@ func Kustomize(dir string) ([]Object, error) {
 	switch {
 	case err != nil && files.problem != nil:
 		return nil, files.problem
+	case err != nil && strings.Contains(err.Error(), "external plugins disabled"):
+		return nil, fmt.Errorf("%s %w", b.Dir, ErrNeedsPlugin)
 	case err != nil:
 		// Not wrapped: the cause would carry the values along.
-		return nil, fmt.Errorf("kustomize %s: %s", dir, files.withoutSecrets(err.Error()))
+		return nil, fmt.Errorf("kustomize %s: %s", b.Dir, files.withoutSecrets(err.Error()))
 	}
-	return Read("kustomize "+dir, bytes.NewReader(rendered))
+	objects, err := Decode("kustomize "+b.Dir, rendered)
+	for n := range objects {
+		objects[n].Source = files.sourceOf(objects[n])
+	}
+	return objects, err
+}
+
+// Shown returns a path for messages: past any links, and from the working folder if it is inside.
+func Shown(path string) string {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		target = path
+	}
+	here, _ := os.Getwd() // Without it, Rel fails and the path stays whole.
+	relative, err := filepath.Rel(here, target)
+	if err != nil || !filepath.IsLocal(relative) {
+		return target
+	}
+	return relative
+}
+
+// KustomizationIn returns the path of a folder's kustomization, or "".
+func KustomizationIn(dir string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
 }
 
 func isKustomization(fields map[string]any) bool {
@@ -50,93 +107,28 @@ func isKustomizationFile(path string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
 }
 
-// checkOnlyLists lets a folder be read past a kustomization that changes
-// nothing. Past any other, we would test objects that the user never deploys.
-func checkOnlyLists(path string, kustomization map[string]any) error {
-	for _, key := range slices.Sorted(maps.Keys(kustomization)) {
+// changesObjects reports whether dir has a kustomization that does more than list
+// what lies under root. Reading past it would test objects that the user never deploys.
+func changesObjects(dir, root string) bool {
+	data, err := readFile(KustomizationIn(dir))
+	if err != nil {
+		return false
+	}
+	documents, _ := parse(dir, data) // Reading the folder reports a broken file.
+	if len(documents) == 0 {
+		return false
+	}
+	fields, _ := documents[0].value.(map[string]any)
+	for key := range fields {
 		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "resources"}, key) {
-			return fmt.Errorf("%s changes the objects beside it (%s): %w", path, key, errKustomization)
+			return true
 		}
 	}
-	return nil
-}
-
-// watchedFiles gives kustomize's input our encodings, limits and line numbers,
-// and learns which values its errors must not show.
-type watchedFiles struct {
-	filesys.FileSystem
-	// problem is in the file read last, and so explains a failure that follows.
-	problem error
-	secrets []string
-}
-
-func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
-	if !w.Exists(path) || w.IsDir(path) {
-		return w.FileSystem.ReadFile(path) // Kustomize tries several names.
-	}
-	data, err := readFile(path)
-	if w.problem = err; err != nil {
-		return nil, err
-	}
-	documents, err := parse(path, data)
-	if errors.Is(err, errLimit) {
-		w.problem = err
-		return nil, err
-	}
-	if !manifestName.MatchString(path) && !isKustomizationFile(path) {
-		w.noteAssignments(strings.Split(string(data), "\n"))
-	} else {
-		w.problem = err // Not yet an error: a generator takes any file.
-	}
-	for _, doc := range documents {
-		w.noteSecrets(doc.value, false)
-	}
-	if isKustomizationFile(path) || slices.ContainsFunc(documents, func(d document) bool { return looksLikeManifest(d.value) }) {
-		return textfile.ToUTF8(data)
-	}
-	return data, nil
-}
-
-func (w *watchedFiles) noteAssignments(lines []string) {
-	for _, line := range lines {
-		_, value, _ := strings.Cut(line, "=")
-		w.secrets = append(w.secrets, strings.TrimSpace(line), strings.TrimSpace(value))
-	}
-}
-
-func (w *watchedFiles) noteSecrets(value any, secret bool) {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, child := range value {
-			w.noteSecrets(child, secret || slices.Contains([]string{"data", "stringData", "literals", "value"}, key))
-		}
-	case []any:
-		for _, child := range value {
-			w.noteSecrets(child, secret)
-		}
-	default:
-		if secret {
-			w.noteAssignments(strings.Split(fmt.Sprint(value), "\n"))
-		}
-	}
-}
-
-// quotedInput is where kustomize begins to print a whole object, patch or line.
-var quotedInput = regexp.MustCompile(`(?s)(\n|\\n|\{|map\[|\[patch|bytes|literal sources).*`)
-
-func (w *watchedFiles) withoutSecrets(message string) string {
-	const shortest = 4 // Shorter values are in every message by chance.
-	message = quotedInput.ReplaceAllStringFunc(message, func(cut string) string {
-		if strings.HasPrefix(cut, "literal sources") {
-			return "literals: each must be KEY=VALUE, with a key of its own"
-		}
-		return "... (kubectl kustomize shows the rest, which may hold secrets)"
+	resources, _ := fields["resources"].([]any)
+	return slices.ContainsFunc(resources, func(resource any) bool {
+		path := fmt.Sprint(resource)
+		relative, err := filepath.Rel(root, filepath.Join(dir, path))
+		return err != nil || !filepath.IsLocal(relative) || remoteResource.MatchString(path) ||
+			KustomizationIn(filepath.Join(dir, path)) != "" && dir == root
 	})
-	slices.SortFunc(w.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, secret := range w.secrets {
-		if len(secret) >= shortest {
-			message = strings.ReplaceAll(message, secret, "(hidden)")
-		}
-	}
-	return message
 }

@@ -5,12 +5,14 @@ package manifest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
@@ -24,6 +26,10 @@ const (
 	MaxDepth = 200
 	// MaxAliasGrowth bounds what YAML aliases add to one file.
 	MaxAliasGrowth = 8 << 20
+	// MaxDocumentValues and MaxFileValues bound the parsers' memory and time, which
+	// grow with the number of values and not with their size.
+	MaxDocumentValues = 1_000_000
+	MaxFileValues     = 3_000_000
 )
 
 var (
@@ -42,21 +48,60 @@ type Object struct {
 	Source string
 }
 
+// Load returns the objects that -f means by a URL, a file or a folder.
+func Load(ctx context.Context, where string) ([]Object, error) {
+	if download.IsURL(where) {
+		data, err := Bytes(ctx, where)
+		if err != nil {
+			return nil, err
+		}
+		return Read(download.Redact(where), bytes.NewReader(data))
+	}
+	if changesObjects(where, where) {
+		return Kustomize(where)
+	}
+	return ReadPath(where)
+}
+
 // Read returns the objects in a stream of YAML or JSON, which messages call name.
 func Read(name string, r io.Reader) ([]Object, error) {
 	data, err := readLimited(name, r)
 	if err != nil {
 		return nil, err
 	}
-	documents, err := parse(name, data)
+	objects, err := Decode(name, data)
+	if err == nil {
+		err = Check(objects)
+	}
 	if err != nil {
 		return nil, err
 	}
-	objects, err := objectsOf(name, documents)
-	if err == nil && len(objects) == 0 {
+	if len(objects) == 0 {
 		return nil, fmt.Errorf("%s %w", name, ErrNoObjects)
 	}
-	return objects, err
+	return objects, nil
+}
+
+// Decode returns a text's objects, which may be none, and leaves Check to the caller.
+func Decode(name string, data []byte) ([]Object, error) {
+	documents, err := parse(name, data)
+	return objectsOf(name, documents), err
+}
+
+// Bytes returns what a file or a URL holds, within MaxFileSize.
+func Bytes(ctx context.Context, where string) ([]byte, error) {
+	if download.IsURL(where) {
+		return download.Get(ctx, where, MaxFileSize)
+	}
+	return readFile(where)
+}
+
+// CheckedText returns YAML or JSON as UTF-8, for another parser, if it is well formed and within the limits.
+func CheckedText(name string, data []byte) ([]byte, error) {
+	if _, err := parse(name, data); err != nil {
+		return nil, err
+	}
+	return textfile.ToUTF8(data)
 }
 
 func readLimited(name string, r io.Reader) ([]byte, error) {
@@ -87,6 +132,16 @@ type lineError struct {
 
 func (p *lineError) in(name string) error { return fmt.Errorf("%s:%d: %w", name, p.line, p.err) }
 
+// countValues estimates, without parsing, how many values a text holds. None can
+// be written without one of these signs.
+func countValues(text []byte) int {
+	count := 0
+	for _, sign := range []string{",", "[", "{", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "? ", "?\t", "?\n"} {
+		count += bytes.Count(text, []byte(sign))
+	}
+	return count
+}
+
 func parse(name string, data []byte) ([]document, error) {
 	text, err := textfile.ToUTF8(data)
 	var encoding *textfile.EncodingError
@@ -97,12 +152,18 @@ func parse(name string, data []byte) ([]document, error) {
 	}
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 
+	if countValues(text) > MaxFileValues {
+		return nil, fmt.Errorf("%s: its values number %w of %d: split it", name, errLimit, MaxFileValues)
+	}
+
 	var asJSON *lineError
 	if startsLikeJSON.Match(text) {
 		var documents []document
-		if documents, asJSON = parseJSON(text); asJSON == nil {
+		documents, asJSON = parseJSON(text)
+		if asJSON == nil {
 			return documents, nil
-		} else if !errors.Is(asJSON.err, errJSONSyntax) {
+		}
+		if !errors.Is(asJSON.err, errJSONSyntax) {
 			return nil, asJSON.in(name)
 		}
 	}
@@ -111,7 +172,7 @@ func parse(name string, data []byte) ([]document, error) {
 	switch {
 	case problem == nil:
 		return documents, nil
-	case asJSON != nil && !errors.Is(problem.err, errTemplate) && !bytes.Contains(text, []byte("\n---")):
+	case asJSON != nil && !errors.Is(problem.err, errTemplate) && !errors.Is(problem.err, errLimit) && !bytes.Contains(text, []byte("\n---")):
 		return nil, asJSON.in(name)
 	}
 	return nil, problem.in(name)

@@ -45,8 +45,8 @@ var goodStreams = map[string]struct{ text, want string }{
 	"CRLF and a mark":  {"\uFEFF" + strings.ReplaceAll(a+"---\n"+b, "\n", "\r\n"), "a@f:1 b@f:6"},
 	"marks after cat":  {a + "---\n\uFEFF" + b, "a@f:1 b@f:6"},
 	"UTF-16":           {utf16LE(a + "---\r\n" + b), "a@f:1 b@f:6"},
-	"end markers":      {"%YAML 1.1\n---\n" + a + "...\n" + b, "a@f:3 b@f:8"},
-	"on a marker":      {a + "--- " + jsonConfigMap("b"), "a@f:1 b@f:5"},
+	"end markers":      {"%YAML 1.1\n---\n" + a + "...\n---\n" + b, "a@f:3 b@f:9"},
+	"a generated name": {"apiVersion: v1\nkind: Pod\nmetadata: {generateName: x}", "@f:1"},
 	"flow style":       {"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "a@f:1"},
 	"a JSON stream":    {"\t" + jsonConfigMap(`\u0061`) + "\n\n" + jsonConfigMap("b"), "a@f:1 b@f:3"},
 	"JSON, then YAML":  {jsonConfigMap("a") + "\n---\n" + b, "a@f:1 b@f:3"},
@@ -110,7 +110,9 @@ var badStreams = map[string]struct{ text, want string }{
 	"a lost marker":     {a + b, `f:6: the document has a second "kind"`},
 	"a stray marker":    {a + "---\ndata: {}\n", "f:6: this is not a Kubernetes object"},
 	"no name":           {"kind: List\nitems:\n- {apiVersion: v1, kind: Pod}", "f:3: the object has no metadata.name"},
-	"a generated name":  {"apiVersion: v1\nkind: Pod\nmetadata: {generateName: x}", "f:1: the object has only metadata.generateName"},
+	"on a marker":       {a + "--- " + password, "f:5: invalid YAML: kubectl takes only a comment"},
+	"after an end":      {a + "...\n" + b, "f:6: invalid YAML"},
+	"unmarked UTF-16":   {utf16LE(a)[2:], "f:1: it holds NUL bytes"},
 	"no kind":           {"apiVersion: v1\nmetadata: {name: x}", "f:1: the object has no kind"},
 	"a numeric space":   {a + "  namespace: 7", "f:1: metadata.namespace must be text"},
 	"a boolean label":   {a + "  labels: {x: yes}", `f:1: metadata.labels["x"] must be text`},
@@ -140,6 +142,17 @@ func TestAnEndlessStreamIsRefused(t *testing.T) {
 	}
 }
 
+func TestTooManyValuesAreRefusedBeforeTheyAreParsed(t *testing.T) {
+	for want, text := range map[string]string{
+		"f:6: the document's values": a + "---\n" + b + "x: [" + strings.Repeat("a,", MaxDocumentValues) + "@",
+		"f: its values":              "[" + strings.Repeat("1,", MaxFileValues) + "@",
+	} {
+		if _, err := read(text); !errors.Is(err, errLimit) || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, c := range goodStreams {
 		f.Add(c.text)
@@ -155,7 +168,7 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, object := range objects {
 			// DeepCopy panics on any value that JSON does not decode to.
-			if c := object.DeepCopy(); c.GetName() == "" || c.GetKind() == "" || c.GroupVersionKind().Version == "" {
+			if c := object.DeepCopy(); c.GetName()+c.GetGenerateName() == "" || c.GetKind() == "" || c.GroupVersionKind().Version == "" {
 				t.Fatalf("an object with no identity: %v", c)
 			}
 		}

@@ -14,31 +14,36 @@ import (
 
 var placeholder = regexp.MustCompile(`\{\{|\{%|\$\{|\$\(`)
 
-func objectsOf(name string, documents []document) ([]Object, error) {
+func objectsOf(name string, documents []document) []Object {
 	var objects []Object
 	for _, doc := range documents {
-		source := fmt.Sprintf("%s:%d", name, doc.line)
-		if items, isList := listItems(doc.value); isList {
-			for n, item := range items {
-				child := document{value: item, line: doc.line}
-				if len(doc.itemLines) == len(items) {
-					child.line = doc.itemLines[n]
-				}
-				found, err := objectsOf(name, []document{child})
-				if err != nil {
-					return nil, err
-				}
-				objects = append(objects, found...)
+		items, isList := listItems(doc.value)
+		if !isList {
+			fields, _ := doc.value.(map[string]any)
+			objects = append(objects, Object{&unstructured.Unstructured{Object: fields}, fmt.Sprintf("%s:%d", name, doc.line)})
+		}
+		for n, item := range items {
+			child := document{value: item, line: doc.line}
+			if len(doc.itemLines) == len(items) {
+				child.line = doc.itemLines[n]
 			}
-			continue
+			objects = append(objects, objectsOf(name, []document{child})...)
+			if len(objects) > 0 && objects[len(objects)-1].GetKind() == "" {
+				break // Check refuses this one, and a long list of the like would fill the memory.
+			}
 		}
-		fields, _ := doc.value.(map[string]any)
-		if err := checkObject(fields); err != nil {
-			return nil, fmt.Errorf("%s: %w", source, err)
-		}
-		objects = append(objects, Object{&unstructured.Unstructured{Object: fields}, source})
 	}
-	return objects, nil
+	return objects
+}
+
+// Check refuses the first object that has no identity, or that is an unrendered template.
+func Check(objects []Object) error {
+	for _, object := range objects {
+		if err := checkObject(object.Object); err != nil {
+			return fmt.Errorf("%s: %w", object.Source, err)
+		}
+	}
+	return nil
 }
 
 // listItems opens a bare sequence or a List kind. The items of a typed list, as
@@ -71,9 +76,6 @@ func checkObject(fields map[string]any) error {
 		return errKustomization
 	}
 	metadata, _ := fields["metadata"].(map[string]any)
-	if metadata["name"] == nil && metadata["generateName"] != nil {
-		return errors.New("the object has only metadata.generateName: give it a metadata.name, so that it can be found again at each stage")
-	}
 	for _, field := range []struct {
 		path     string
 		value    any
@@ -81,7 +83,8 @@ func checkObject(fields map[string]any) error {
 	}{
 		{"apiVersion", fields["apiVersion"], false},
 		{"kind", fields["kind"], false},
-		{"metadata.name", metadata["name"], false},
+		{"metadata.name", metadata["name"], metadata["generateName"] != nil && metadata["generateName"] != ""},
+		{"metadata.generateName", metadata["generateName"], true},
 		{"metadata.namespace", metadata["namespace"], true},
 	} {
 		if !field.optional && (field.value == nil || field.value == "") {
@@ -98,7 +101,7 @@ func checkObject(fields map[string]any) error {
 	if err := checkLabels(metadata); err != nil {
 		return err
 	}
-	if rankOf(object.GroupVersionKind().GroupKind()) == rankWorkload && hasTemplatedImage(fields["spec"]) {
+	if BuiltIn(object.GroupVersionKind().Group) && hasTemplatedImage(fields["spec"]) {
 		return fmt.Errorf("a container's image: %w", errTemplate)
 	}
 	return nil

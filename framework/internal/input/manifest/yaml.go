@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
@@ -23,74 +25,75 @@ type chunk struct {
 // fileLine converts a line of text, counted from 1.
 func (c chunk) fileLine(line int) int { return c.firstLine + max(0, line-2) }
 
-var (
-	startMarker = regexp.MustCompile(`^\x{FEFF}?---(\s|#|$)`)
-	endMarker   = regexp.MustCompile(`^\.\.\.\s*(#.*\s*)?$`)
-	preamble    = regexp.MustCompile(`^(%|\s*(#|$))`)
-)
+var onlyDirectives = regexp.MustCompile(`^(\s*(#.*|%YAML .*)?\n)*$`)
 
-// split cuts at document markers, as kubectl does, so that an anchor reaches no
-// further than its document.
-func split(text []byte) []chunk {
-	var chunks []chunk
-	ended, begun, number := true, false, 0
-	for line := range bytes.Lines(text) {
-		number++
-		marker := startMarker.Match(line)
-		if ended || marker && begun {
-			chunks = append(chunks, chunk{[]byte("\n"), number})
-			begun = false
-		}
-		current := &chunks[len(chunks)-1]
-		// Files that were joined with cat have a byte order mark where each began.
-		if marker || len(current.text) <= len("\n---\n") {
-			line = bytes.TrimPrefix(line, []byte("\uFEFF"))
-		}
-		if ended = endMarker.Match(line); ended {
-			continue
-		}
-		if marker && bytes.HasPrefix(line, []byte("---#")) {
-			line = []byte("---\n")
-		}
-		begun = begun || !preamble.Match(line)
-		current.text = append(current.text, line...)
-	}
-	return chunks
-}
-
-// parseYAML parses each document twice: as a tree, which has lines and leaves
-// aliases unexpanded, and then with kubectl's library, for which "yes" is true
-// and 0644 is octal.
+// parseYAML cuts the text into documents with kubectl's reader, counting lines.
 func parseYAML(text []byte) ([]document, *lineError) {
+	// Files that were joined with cat have a byte order mark where each began.
+	text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 	var documents []document
 	check := &treeCheck{}
-	for _, c := range split(text) {
-		root, err := parseTree(c.text)
-		if err != nil {
-			return nil, c.syntaxProblem(err)
-		}
-		if root == nil {
-			continue
-		}
-		if problem := check.document(root); problem != nil {
-			return nil, &lineError{c.fileLine(problem.line), problem.err}
-		}
-		doc := document{line: c.fileLine(root.Line)}
-		converted, err := kubeyaml.YAMLToJSON(c.text)
-		if err == nil {
-			err = kubejson.Unmarshal(converted, &doc.value)
+	for line := 1; ; {
+		raw, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
 		}
 		if err != nil {
-			return nil, &lineError{doc.line, conversionError(err)}
+			return nil, separatorProblem(text)
 		}
-		for _, item := range itemNodes(root) {
-			doc.itemLines = append(doc.itemLines, c.fileLine(item.Line))
+		c := chunk{append([]byte("\n"), raw...), line}
+		line += bytes.Count(raw, []byte("\n")) + 1 // The reader drops the separator that ends a document.
+		doc, problem := c.parse(check)
+		if problem != nil {
+			return nil, problem
 		}
 		if doc.value != nil {
 			documents = append(documents, doc)
 		}
 	}
-	return documents, nil
+}
+
+// parse takes the document's value from kubectl's library, for which "yes" is true and 0644 is octal.
+func (c chunk) parse(check *treeCheck) (document, *lineError) {
+	if onlyDirectives.Match(c.text) {
+		return document{}, nil
+	}
+	doc, problem := c.locate(check)
+	if problem != nil {
+		return document{}, problem
+	}
+	converted, err := kubeyaml.YAMLToJSON(c.text)
+	if err == nil {
+		err = kubejson.Unmarshal(converted, &doc.value)
+	}
+	if err != nil {
+		return document{}, &lineError{doc.line, conversionError(err)}
+	}
+	return doc, nil
+}
+
+// locate finds the lines and enforces the limits, on a tree whose aliases are not expanded.
+func (c chunk) locate(check *treeCheck) (document, *lineError) {
+	if countValues(c.text) > MaxDocumentValues {
+		return document{}, &lineError{c.firstLine, fmt.Errorf("the document's values number %w of %d: split it", errLimit, MaxDocumentValues)}
+	}
+	root, err := parseTree(c.text)
+	if err != nil {
+		return document{}, c.syntaxProblem(err)
+	}
+	if root == nil {
+		return document{}, nil
+	}
+	problem := check.document(root)
+	if problem != nil {
+		return document{}, &lineError{c.fileLine(problem.line), problem.err}
+	}
+	doc := document{line: c.fileLine(root.Line)}
+	for _, item := range itemNodes(root) {
+		doc.itemLines = append(doc.itemLines, c.fileLine(item.Line))
+	}
+	return doc, nil
 }
 
 // parseTree reads to the end, or whatever follows a flow mapping would be lost.

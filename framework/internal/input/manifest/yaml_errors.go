@@ -24,6 +24,18 @@ var (
 	controlCharacter = regexp.MustCompile(`[\x00-\x08\x0B-\x1F\x7F-\x{84}\x{86}-\x{9F}\x{FFFE}\x{FFFF}]`)
 )
 
+var crowdedSeparator = regexp.MustCompile(`(?m)^---[ \t]*[^\s#]`)
+
+// separatorProblem stands in for the reader's only error, whose text quotes the line.
+func separatorProblem(text []byte) *lineError {
+	line := 1
+	at := crowdedSeparator.FindIndex(text)
+	if at != nil {
+		line += bytes.Count(text[:at[0]], []byte("\n"))
+	}
+	return &lineError{line, errors.New("invalid YAML: kubectl takes only a comment after ---: begin a new line")}
+}
+
 func (c chunk) syntaxProblem(err error) *lineError {
 	lines := bytes.Split(bytes.TrimRight(c.text, "\n"), []byte("\n"))
 	at := func(line int, err error) *lineError { return &lineError{c.fileLine(min(line, len(lines))), err} }
@@ -35,6 +47,8 @@ func (c chunk) syntaxProblem(err error) *lineError {
 	switch {
 	case strings.Contains(err.Error(), "exceeded max depth"):
 		return at(line, errTooDeep)
+	case bytes.IndexByte(c.text, 0) >= 0:
+		return at(1, errors.New("it holds NUL bytes, as UTF-32 and unmarked UTF-16 do: save the file as UTF-8"))
 	case phrase == "":
 		return at(slices.IndexFunc(lines, controlCharacter.Match)+1, errors.New("invalid YAML: it holds a character that YAML does not allow"))
 	case !unclosedError.MatchString(phrase):

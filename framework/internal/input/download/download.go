@@ -1,0 +1,101 @@
+// Package download fetches the inputs that the user named, within limits, and
+// tells a source that cannot be reached from one that lacks what was asked for.
+package download
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Timeout bounds one download.
+const Timeout = 2 * time.Minute
+
+// ErrUnreachable is wrapped when the fault is the network's or the server's, and not the input's.
+var ErrUnreachable = errors.New("the source cannot be reached")
+
+// IsURL reports whether a path is to be downloaded.
+func IsURL(path string) bool {
+	return strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://")
+}
+
+// Get returns what a URL holds, if that is at most limit bytes.
+func Get(ctx context.Context, url string, limit int64) ([]byte, error) {
+	data, err := get(ctx, url, limit)
+	if err != nil {
+		return nil, Explain(fmt.Errorf("fetching %s: %w", url, err))
+	}
+	return data, nil
+}
+
+func get(ctx context.Context, url string, limit int64) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, errors.New("it is not a valid URL")
+	}
+	response, err := Client(limit).Do(request)
+	if err != nil {
+		return nil, errors.Unwrap(err) // The outer error repeats the URL.
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the server answered: %s", response.Status)
+	}
+	return io.ReadAll(response.Body)
+}
+
+// Client returns a client whose responses fail once they pass limit bytes.
+func Client(limit int64) *http.Client {
+	return &http.Client{Timeout: Timeout, Transport: limited(limit)}
+}
+
+type limited int64
+
+func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, int64(l))
+	}
+	return response, err
+}
+
+var (
+	// Helm's clients give a response's status only as text.
+	serverFault = regexp.MustCompile(`(: |status code )(5\d\d|429|408)[ :]|tls: |: (unexpected )?EOF$`)
+	urlSecrets  = regexp.MustCompile(`(://)[^/\s"]*@|(://[^\s"?]*)\?[^\s"]*[^\s":]`)
+)
+
+// Redact takes the credentials and the query out of each URL in a text.
+func Redact(text string) string {
+	return urlSecrets.ReplaceAllString(urlSecrets.ReplaceAllString(text, "$1$2"), "$1$2")
+}
+
+type explained struct {
+	text   string
+	causes []error
+}
+
+func (e explained) Error() string   { return e.text }
+func (e explained) Unwrap() []error { return e.causes }
+
+// Explain redacts a download's error, and wraps ErrUnreachable where that applies.
+func Explain(err error) error {
+	out := explained{Redact(err.Error()), []error{err}}
+	tooLarge, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case isTooLarge:
+		out.text = strings.Replace(out.text, tooLarge.Error(), fmt.Sprintf("its size is over the limit of %d MiB", tooLarge.Limit>>20), 1)
+	case errors.As(err, new(*net.OpError)), errors.Is(err, context.DeadlineExceeded), UnknownHost(err), serverFault.MatchString(out.text):
+		out.causes = append(out.causes, ErrUnreachable)
+	}
+	return out
+}
+
+// UnknownHost reports whether this machine could not look the source's host up.
+func UnknownHost(err error) bool { return errors.As(err, new(*net.DNSError)) }

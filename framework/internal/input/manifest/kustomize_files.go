@@ -1,0 +1,163 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
+	"github.com/skewwalk/skewwalk/internal/textfile"
+)
+
+// watchedFiles gives kustomize's input our encodings, limits and line numbers,
+// and learns which values its errors must not show. It never writes to the disk.
+type watchedFiles struct {
+	filesys.FileSystem
+	build Build
+	// top is the real path of the folder that is built.
+	top string
+	// problem is in the file read last, and so explains a failure that follows.
+	problem error
+	secrets []string
+	// read is every object as its file has it, by kind.
+	read map[string][]Object
+}
+
+func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
+	if path == filepath.Join(w.top, "kustomization.yaml") && KustomizationIn(w.top) == "" && w.build.Edit != nil {
+		return w.editKustomization(path, []byte("resources: []"))
+	}
+	if !w.Exists(path) || w.IsDir(path) {
+		return w.FileSystem.ReadFile(path) // Kustomize tries several names.
+	}
+	data, err := readFile(path)
+	w.problem = err
+	if err != nil {
+		return nil, err
+	}
+	documents, err := parse(Shown(path), data)
+	if errors.Is(err, errLimit) {
+		w.problem = err
+		return nil, err
+	}
+	if !manifestName.MatchString(path) && !isKustomizationFile(path) {
+		w.noteAssignments(strings.Split(string(data), "\n"))
+	} else {
+		w.problem = err // Not yet an error: a generator takes any file.
+	}
+	for _, doc := range documents {
+		w.noteSecrets(doc.value, false)
+	}
+	switch {
+	case isKustomizationFile(path) && err == nil:
+		return w.editKustomization(path, data)
+	case slices.ContainsFunc(documents, func(d document) bool { return looksLikeManifest(d.value) }):
+		for _, object := range objectsOf(Shown(path), documents) {
+			w.read[object.GetKind()] = append(w.read[object.GetKind()], object)
+		}
+		return textfile.ToUTF8(data)
+	}
+	return data, nil
+}
+
+func (w *watchedFiles) editKustomization(path string, data []byte) ([]byte, error) {
+	text, err := textfile.ToUTF8(data)
+	if err != nil || w.build.Edit == nil {
+		return text, err
+	}
+	var k types.Kustomization
+	if err := k.Unmarshal(text); err != nil {
+		return text, nil // Kustomize will say what is wrong with it.
+	}
+	k.FixKustomization()
+	if len(k.HelmCharts) > 0 {
+		w.problem = fmt.Errorf("%s has helmCharts, which %w", Shown(path), ErrNeedsPlugin)
+		return nil, w.problem
+	}
+	if filepath.Dir(path) == w.top {
+		w.build.Edit(&k)
+	}
+	for _, list := range []*[]string{&k.Resources, &k.Components} {
+		*list = slices.DeleteFunc(*list, func(resource string) bool {
+			remote := remoteResource.MatchString(resource) && !w.Exists(filepath.Join(filepath.Dir(path), resource))
+			if remote {
+				w.build.Remote(Shown(path), download.Redact(resource))
+			}
+			return remote
+		})
+	}
+	if k.CheckEmpty() != nil {
+		return []byte("resources: []"), nil // Kustomize takes this, but not a file without a field.
+	}
+	return kubeyaml.Marshal(k)
+}
+
+var remoteResource = regexp.MustCompile(`^([a-z+]+://|git::|[\w.-]+@[\w.-]+:|github\.com[/:])`)
+
+// sourceOf finds the file and line from which kustomize made an object.
+func (w *watchedFiles) sourceOf(built Object) string {
+	candidates := w.read[built.GetKind()]
+	for _, matches := range []func(Object) bool{
+		func(o Object) bool { return o.GetName() == built.GetName() && o.GetNamespace() == built.GetNamespace() },
+		func(o Object) bool { return o.GetName() == built.GetName() },
+		func(o Object) bool { return strings.Contains(built.GetName(), o.GetName()) },
+	} {
+		n := slices.IndexFunc(candidates, matches)
+		if n >= 0 {
+			return candidates[n].Source
+		}
+	}
+	return Shown(cmp.Or(KustomizationIn(w.top), w.top))
+}
+
+func (w *watchedFiles) noteAssignments(lines []string) {
+	for _, line := range lines {
+		_, value, _ := strings.Cut(line, "=")
+		w.secrets = append(w.secrets, strings.TrimSpace(line), strings.TrimSpace(value))
+	}
+}
+
+func (w *watchedFiles) noteSecrets(value any, secret bool) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			w.noteSecrets(child, secret || slices.Contains([]string{"data", "stringData", "literals", "value"}, key))
+		}
+	case []any:
+		for _, child := range value {
+			w.noteSecrets(child, secret)
+		}
+	default:
+		if secret {
+			w.noteAssignments(strings.Split(fmt.Sprint(value), "\n"))
+		}
+	}
+}
+
+// quotedInput is where kustomize begins to print a whole object, patch or line.
+var quotedInput = regexp.MustCompile(`(?s)(\n|\\n|\{|map\[|\[patch|bytes|literal sources).*`)
+
+func (w *watchedFiles) withoutSecrets(message string) string {
+	const shortest = 4 // Shorter values are in every message by chance.
+	message = quotedInput.ReplaceAllStringFunc(message, func(cut string) string {
+		if strings.HasPrefix(cut, "literal sources") {
+			return "literals: each must be KEY=VALUE, with a key of its own"
+		}
+		return "... (kubectl kustomize shows the rest, which may hold secrets)"
+	})
+	slices.SortFunc(w.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, secret := range w.secrets {
+		if len(secret) >= shortest {
+			message = strings.ReplaceAll(message, secret, "(hidden)")
+		}
+	}
+	return message
+}
