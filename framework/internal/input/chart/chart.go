@@ -1,0 +1,165 @@
+// Package chart finds, renders and installs Helm charts with Helm's own library.
+package chart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/kube"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
+)
+
+// Reference names a chart as Helm's command line does.
+type Reference struct {
+	// Chart is a folder, an archive, a URL, REPOSITORY/NAME, or a name in Repository.
+	Chart      string
+	Repository string
+	// Version may be a range. Without it the newest stable version is taken.
+	Version string
+	// Dir is where a relative path begins.
+	Dir string
+	// PlainHTTP reaches an OCI registry without TLS. On loopback that is tried anyway.
+	PlainHTTP bool
+}
+
+// Chart is a chart with all its dependencies, in memory.
+type Chart struct {
+	loaded *helmchart.Chart
+	// fetched is the dependencies that its charts folder lacked.
+	fetched  []*Chart
+	noValues bool
+}
+
+// WithoutValues returns the chart without the defaults in its own values.yaml.
+func (c *Chart) WithoutValues() *Chart {
+	return &Chart{loaded: c.loaded, fetched: c.fetched, noValues: true}
+}
+
+// String reads "podinfo 6.9.0".
+func (c *Chart) String() string { return c.loaded.Name() + " " + c.loaded.Metadata.Version }
+
+// File returns one of the chart's own files.
+func (c *Chart) File(name string) (data []byte, found bool) {
+	for _, file := range c.loaded.Raw {
+		if file.Name == filepath.ToSlash(filepath.Clean(name)) {
+			return file.Data, true
+		}
+	}
+	return nil, false
+}
+
+// fresh returns a copy for one action, since Helm changes the chart that it is given.
+func (c *Chart) fresh() (*helmchart.Chart, error) {
+	var files []*archive.BufferedFile
+	for _, file := range c.loaded.Raw {
+		files = append(files, &archive.BufferedFile{Name: file.Name, ModTime: file.ModTime, Data: file.Data})
+	}
+	copied, err := loader.LoadFiles(files)
+	if err != nil {
+		return nil, err
+	}
+	if c.noValues {
+		copied.Values = map[string]any{}
+	}
+	for _, dependency := range c.fetched {
+		child, err := dependency.fresh()
+		if err != nil {
+			return nil, err
+		}
+		copied.AddDependency(child)
+	}
+	return copied, nil
+}
+
+var configureHelm = sync.OnceFunc(func() {
+	// Helm's warnings go to the default logger, and some quote the user's values.
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	kube.ManagedFieldsManager = "helm"
+})
+
+// Load returns a chart. It writes nothing into the chart's folder or Helm's own.
+func (l *Loader) Load(ctx context.Context, ref Reference) (*Chart, error) {
+	configureHelm()
+	c, err := l.load(ctx, ref, nil)
+	if err != nil {
+		return nil, download.Explain(fmt.Errorf("the chart %s: %w", ref.Chart, err))
+	}
+	return c, nil
+}
+
+// load is given the folders of the charts that depend on this one.
+func (l *Loader) load(ctx context.Context, ref Reference, parents []string) (*Chart, error) {
+	path := ref.Chart
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(ref.Dir, path)
+	}
+	_, absent := os.Stat(path)
+	if ref.Repository != "" || absent != nil {
+		return l.fetch(ctx, ref)
+	}
+	if slices.Contains(parents, path) {
+		return nil, errors.New("it depends on itself")
+	}
+	loaded, err := loader.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	c := &Chart{loaded: loaded}
+	for _, dependency := range loaded.Metadata.Dependencies {
+		if c.has(dependency) {
+			continue
+		}
+		child, err := l.loadDependency(ctx, locked(loaded, dependency), append(parents, path))
+		if err != nil {
+			return nil, fmt.Errorf("its dependency %s: %w", dependency.Name, err)
+		}
+		c.fetched = append(c.fetched, child)
+	}
+	return c, nil
+}
+
+// has is content with any version in the charts folder, as helm install is.
+func (c *Chart) has(wanted *helmchart.Dependency) bool {
+	return slices.ContainsFunc(c.loaded.Dependencies(), func(d *helmchart.Chart) bool { return d.Name() == wanted.Name }) ||
+		slices.ContainsFunc(c.fetched, func(d *Chart) bool {
+			return d.loaded.Name() == wanted.Name && chartutil.IsCompatibleRange(wanted.Version, d.loaded.Metadata.Version)
+		})
+}
+
+// locked prefers the version in Chart.lock, as "helm dependency build" does.
+func locked(parent *helmchart.Chart, wanted *helmchart.Dependency) *helmchart.Dependency {
+	if parent.Lock != nil {
+		for _, pinned := range parent.Lock.Dependencies {
+			if pinned.Name == wanted.Name && chartutil.IsCompatibleRange(wanted.Version, pinned.Version) {
+				return pinned
+			}
+		}
+	}
+	return wanted
+}
+
+func (l *Loader) loadDependency(ctx context.Context, d *helmchart.Dependency, parents []string) (*Chart, error) {
+	path, isLocal := strings.CutPrefix(d.Repository, "file://")
+	name := strings.TrimPrefix(strings.TrimPrefix(d.Repository, "@"), "alias:")
+	switch {
+	case d.Repository == "":
+		return nil, errors.New("it is not in the charts folder, and names no repository")
+	case isLocal:
+		return l.load(ctx, Reference{Chart: path, Dir: parents[len(parents)-1]}, parents)
+	case name != d.Repository:
+		return l.fetch(ctx, Reference{Chart: name + "/" + d.Name, Version: d.Version})
+	}
+	return l.fetch(ctx, Reference{Chart: d.Name, Repository: d.Repository, Version: d.Version})
+}
