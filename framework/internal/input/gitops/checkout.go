@@ -1,0 +1,160 @@
+package gitops
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+)
+
+// checkout is the repository on this machine, and the URLs that mean it.
+type checkout struct {
+	// start is the real path that the user gave.
+	start string
+	// root is "" until it is known: without a .git, the first path that a source names shows it.
+	root string
+	// urls is its remotes, and what has been taken for it since.
+	urls []string
+	note func(string)
+}
+
+func findCheckout(start string, note func(string)) (*checkout, error) {
+	start, err := filepath.EvalSymlinks(start)
+	if err == nil {
+		start, err = filepath.Abs(start)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := &checkout{start: start, note: note}
+	for _, dir := range ancestors(start) {
+		if exists(filepath.Join(dir, ".git")) {
+			c.root, c.urls = dir, remotesOf(filepath.Join(dir, ".git"))
+			break
+		}
+	}
+	return c, nil
+}
+
+// ancestors begins with dir itself, and ends before the file system's root.
+func ancestors(dir string) []string {
+	var dirs []string
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// within joins as Flux does: no path leads out of dir.
+func within(dir, relative string) string { return filepath.Join(dir, filepath.Clean("/"+relative)) }
+
+var (
+	remoteURL  = regexp.MustCompile(`\[remote [^\[]*?\burl\s*=\s*(\S+)`)
+	networkURL = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)(?::\d+/|[:/])/?(.*?)(?:\.git)?/*$`)
+)
+
+func remotesOf(gitDir string) []string {
+	link, _ := os.ReadFile(gitDir) // In a worktree it is a file that names the folder.
+	target, isLink := strings.CutPrefix(strings.TrimSpace(string(link)), "gitdir: ")
+	if isLink && !filepath.IsAbs(target) {
+		target = filepath.Join(filepath.Dir(gitDir), target)
+	}
+	if isLink {
+		common, _ := os.ReadFile(filepath.Join(target, "commondir"))
+		gitDir = filepath.Join(target, strings.TrimSpace(string(common)))
+	}
+	config, _ := os.ReadFile(filepath.Join(gitDir, "config")) // Without it there are no remotes.
+	var urls []string
+	for _, match := range remoteURL.FindAllStringSubmatch(string(config), -1) {
+		if strings.Contains(match[1], ":") && !strings.HasPrefix(match[1], "file:") {
+			urls = append(urls, canonical(match[1]))
+		}
+	}
+	return urls
+}
+
+// canonical gives a repository's HTTPS and SSH addresses one form.
+func canonical(url string) string { return networkURL.ReplaceAllString(strings.ToLower(url), "$1/$2") }
+
+// claim records that a URL means this repository.
+func (c *checkout) claim(url string) { c.urls = append(c.urls, canonical(url)) }
+
+// is reports whether a source with that URL, which is asked for that path, is this repository.
+func (c *checkout) is(url, relative string) bool {
+	name := path.Base(canonical(url))
+	var why string
+	switch {
+	case slices.Contains(c.urls, canonical(url)):
+		return true
+	case slices.ContainsFunc(c.urls, func(own string) bool { return path.Base(own) == name }) && c.holds(relative):
+		why = "has the same name and holds " + relative
+	case len(c.urls) == 0 && c.holds(relative):
+		why = "has no remote to compare and holds " + relative
+	case len(c.urls) == 0 && slices.ContainsFunc(c.roots(), func(dir string) bool { return strings.EqualFold(filepath.Base(dir), name) }):
+		why = "has no remote to compare and has its name"
+	default:
+		return false
+	}
+	c.claim(url)
+	c.note(fmt.Sprintf("%s is taken to be this checkout, which %s", download.Redact(url), why))
+	return true
+}
+
+// roots lists where the checkout may begin, the likeliest first.
+func (c *checkout) roots() []string {
+	if c.root != "" {
+		return []string{c.root}
+	}
+	dirs := ancestors(c.start)
+	here, _ := os.Getwd()
+	if slices.Contains(dirs, here) {
+		return append([]string{here}, dirs...)
+	}
+	return dirs
+}
+
+// holds is false for the top folder, which every repository has.
+func (c *checkout) holds(relative string) bool {
+	return within("/", relative) != "/" && slices.ContainsFunc(c.roots(), func(dir string) bool { return exists(within(dir, relative)) })
+}
+
+// rootFor returns the checkout's top folder, given a path that it should hold.
+func (c *checkout) rootFor(relative string) string {
+	roots := c.roots()
+	if !c.holds(relative) {
+		return roots[0]
+	}
+	c.root = roots[slices.IndexFunc(roots, func(dir string) bool { return exists(within(dir, relative)) })]
+	return c.root
+}
+
+// existing is within for a path that must be there.
+func existing(root, relative string) (string, error) {
+	full := within(root, relative)
+	if !exists(full) {
+		return "", fmt.Errorf("the path %s is not in its source", relative)
+	}
+	return manifest.Shown(full), nil
+}
+
+// repository returns the checkout's top folder if a URL means it.
+func (r *resolver) repository(url, relative string) (string, error) {
+	switch {
+	case r.checkout.is(url, relative):
+		return r.checkout.rootFor(relative), nil
+	case !r.lastChance && len(r.checkout.urls) == 0:
+		return "", errLater
+	}
+	return "", skipf("its source is another repository, %s", url)
+}

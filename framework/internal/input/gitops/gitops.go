@@ -1,0 +1,276 @@
+// Package gitops works out what Flux or Argo CD would apply from a checkout.
+// Neither of them runs: their own objects are read, and are not installed.
+package gitops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+)
+
+// MaxUnits bounds the Kustomizations, HelmReleases and Applications, since a chart can make them without end.
+const MaxUnits = 5000
+
+// Unit is what one Kustomization, HelmRelease or source of an Application applies.
+type Unit struct {
+	// Title reads "Kustomization flux-system/apps"; Name is its last part, and Source its file and line.
+	Title, Name, Source string
+	// Namespace is for objects that name none.
+	Namespace string
+	// Objects is in install order. For a chart it is a preview, rendered without a cluster.
+	Objects []manifest.Object
+	// Hooks is those that a first sync does not run.
+	Hooks   []manifest.Object
+	Release *chart.Release
+	// Argo marks a unit that has sync waves, and whose chart is only a template.
+	Argo bool
+
+	after   []*Unit
+	cluster string
+}
+
+// Skipped is something that would be applied, and could not be resolved.
+type Skipped struct{ Subject, Source, Reason string }
+
+// Result is the units in an order in which they can be installed.
+type Result struct {
+	Units   []*Unit
+	Skipped []Skipped
+	// Notes says what was assumed.
+	Notes []string
+}
+
+// Request is what to resolve.
+type Request struct {
+	// Path is the folder or file that Flux or Argo CD is pointed at.
+	Path string
+	// KubeVersion is what charts are rendered for, or "".
+	KubeVersion string
+	Charts      *chart.Loader
+}
+
+// task is an object that asks for more to be applied.
+type task struct {
+	manifest.Object
+	after []*Unit
+}
+
+type resolver struct {
+	Request
+	Result
+	checkout *checkout
+	// known is every object so far, for those that refer to it.
+	known     map[manifest.Identity]manifest.Object
+	encrypted map[manifest.Identity]bool
+	pending   []*task
+	done      map[manifest.Identity][]*Unit
+	// lastChance is set when waiting can make nothing more known.
+	lastChance bool
+	// scratch holds the artifacts that have been put together.
+	scratch   string
+	artifacts map[string]string
+}
+
+// errLater puts a task back, because another may define what it refers to.
+var errLater = errors.New("not known yet")
+
+// unresolved is the reason for which something is skipped.
+type unresolved string
+
+func (u unresolved) Error() string { return string(u) }
+
+func skipf(format string, args ...any) error { return unresolved(fmt.Sprintf(format, args...)) }
+
+func isUnresolved(err error) bool {
+	return errors.As(err, new(unresolved)) || errors.Is(err, manifest.ErrNeedsPlugin)
+}
+
+// Resolve reads a checkout, and writes nothing into it.
+func Resolve(ctx context.Context, request Request) (Result, error) {
+	r := &resolver{
+		Request: request, known: map[manifest.Identity]manifest.Object{}, encrypted: map[manifest.Identity]bool{},
+		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{},
+	}
+	defer func() { _ = os.RemoveAll(r.scratch) }()
+	var err error
+	r.checkout, err = findCheckout(request.Path, r.note)
+	if err == nil {
+		err = r.resolveRoot(ctx)
+	}
+	for err == nil && len(r.pending) > 0 {
+		err = r.resolveNext(ctx)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	r.keepOneCluster()
+	r.Units = slices.DeleteFunc(providersFirst(r.Units), func(u *Unit) bool { return u.Release == nil && len(u.Objects)+len(u.Hooks) == 0 })
+	return r.Result, nil
+}
+
+func (r *resolver) note(text string) {
+	if !slices.Contains(r.Notes, text) {
+		r.Notes = append(r.Notes, text)
+	}
+}
+
+func (r *resolver) skip(subject, source, reason string) {
+	skipped := Skipped{subject, source, download.Redact(reason)}
+	if !slices.Contains(r.Skipped, skipped) {
+		r.Skipped = append(r.Skipped, skipped)
+	}
+}
+
+var (
+	kustomizationKind  = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
+	helmReleaseKind    = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
+	applicationKind    = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
+	applicationSetKind = schema.GroupKind{Group: "argoproj.io", Kind: "ApplicationSet"}
+)
+
+// Deploys reports whether an object asks Flux or Argo CD to apply something.
+func Deploys(o manifest.Object) bool {
+	return slices.Contains([]schema.GroupKind{kustomizationKind, helmReleaseKind, applicationKind, applicationSetKind}, o.Identity().Kind)
+}
+
+// Instructs is true of all that a running Flux or Argo CD would act on by fetching or applying.
+func Instructs(o manifest.Object) bool {
+	kind := o.Identity().Kind
+	return Deploys(o) || kind.Group == sourceGroup || kind == generatorKind || kind.Group == "argoproj.io" && kind.Kind == "AppProject"
+}
+
+func (r *resolver) resolveNext(ctx context.Context) error {
+	if len(r.done) > MaxUnits {
+		return fmt.Errorf("%s: the checkout asks for over %d Kustomizations, HelmReleases and Applications", r.pending[0].Source, MaxUnits)
+	}
+	for _, r.lastChance = range []bool{false, true} {
+		for _, t := range slices.Clone(r.pending) {
+			if r.waitsFor(t) != nil {
+				continue
+			}
+			err := r.resolve(ctx, t)
+			if !errors.Is(err, errLater) {
+				return errors.Join(context.Cause(ctx), err)
+			}
+		}
+	}
+	return r.cycle()
+}
+
+// resolve ends a task, unless it returns errLater.
+func (r *resolver) resolve(ctx context.Context, t *task) error {
+	for _, id := range dependenciesOf(t.Object) {
+		t.after = append(t.after, r.done[id]...)
+		if r.known[id].Unstructured == nil {
+			r.note(fmt.Sprintf("%s depends on %s/%s, which was not found: it is installed without it", t.Object, id.Namespace, id.Name))
+		}
+	}
+	before := len(r.Units)
+	var err error
+	switch t.Identity().Kind {
+	case kustomizationKind:
+		err = r.resolveKustomization(t)
+	case helmReleaseKind:
+		err = r.resolveHelmRelease(ctx, t)
+	case applicationKind:
+		err = r.resolveApplication(ctx, t)
+	case applicationSetKind:
+		err = r.resolveApplicationSet(t)
+	}
+	if errors.Is(err, errLater) {
+		return err
+	}
+	r.done[t.Identity()] = slices.Clone(r.Units[before:])
+	r.pending = slices.DeleteFunc(r.pending, func(other *task) bool { return other == t })
+	if err := r.unlessSkipped(t, err); err != nil {
+		return fmt.Errorf("%s: %s: %w", t.Source, t.Object, err)
+	}
+	return nil
+}
+
+// unlessSkipped lists what cannot be resolved from here, and returns any other error.
+func (r *resolver) unlessSkipped(t *task, err error) error {
+	switch {
+	case isUnresolved(err):
+		r.skip(t.String(), t.Source, err.Error())
+	case download.UnknownHost(err):
+		// A repository names many hosts, some of them known only inside the user's network.
+		lookup, _ := errors.AsType[*net.DNSError](err)
+		r.skip(t.String(), t.Source, fmt.Sprintf("it needs %s, a host that this machine cannot look up", lookup.Name))
+	default:
+		return err
+	}
+	return nil
+}
+
+// waitsFor returns a dependency that holds a task back, or nil.
+func (r *resolver) waitsFor(t *task) *task {
+	for _, id := range dependenciesOf(t.Object) {
+		n := slices.IndexFunc(r.pending, func(other *task) bool { return other.Identity() == id })
+		if n >= 0 {
+			return r.pending[n]
+		}
+		if r.known[id].Unstructured == nil && !r.lastChance {
+			return t
+		}
+	}
+	return nil
+}
+
+func (r *resolver) cycle() error {
+	var path []*task
+	t := r.pending[0]
+	for !slices.Contains(path, t) {
+		path, t = append(path, t), r.waitsFor(t)
+	}
+	var names []string
+	for _, member := range path[slices.Index(path, t):] {
+		names = append(names, fmt.Sprintf("%s (%s)", member.Object, member.Source))
+	}
+	return fmt.Errorf("%s: dependsOn forms a cycle: %s -> %s", t.Source, strings.Join(names, " -> "), t.Object)
+}
+
+// add takes a unit's objects, in install order, and makes tasks of those that ask for more.
+func (r *resolver) add(unit *Unit, objects []manifest.Object) error {
+	if err := manifest.Check(objects); err != nil {
+		return err
+	}
+	var tasks []*task
+	for _, object := range objects {
+		if object.GetNamespace() == "" {
+			object.SetNamespace(unit.Namespace)
+		}
+		if encrypted(object) {
+			r.encrypted[object.Identity()] = true
+			r.skip(object.String(), object.Source, "it is encrypted with SOPS")
+			continue
+		}
+		_, seen := r.known[object.Identity()]
+		if !seen {
+			r.known[object.Identity()] = object
+		}
+		switch {
+		case !Instructs(object):
+			unit.Objects = append(unit.Objects, object)
+		case Deploys(object) && !seen:
+			tasks = append(tasks, &task{object, []*Unit{unit}})
+		}
+	}
+	// They go first, since whatever depends on the unit depends on them too.
+	r.pending, r.Units = append(tasks, r.pending...), append(r.Units, unit)
+	return nil
+}
+
+func (t *task) unit() *Unit {
+	return &Unit{Title: t.String(), Name: t.GetName(), Source: t.Source, after: t.after}
+}

@@ -1,0 +1,152 @@
+package gitops
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/sourceignore"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+)
+
+// resolveRoot reads the folder that the user gave, for which no object says how.
+func (r *resolver) resolveRoot(ctx context.Context) error {
+	unit := &Unit{Title: r.Path, Name: filepath.Base(r.checkout.start), Source: r.Path}
+	if manifest.IsChart(r.Path) {
+		loaded, err := r.Charts.Load(ctx, chart.Reference{Chart: r.checkout.start})
+		if err != nil {
+			return err
+		}
+		name, _, _ := strings.Cut(loaded.String(), " ")
+		return r.addTemplate(ctx, unit, chart.Release{Name: name, Namespace: "default", Chart: loaded})
+	}
+	objects, err := r.readRoot()
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if object.GroupVersionKind().Group == sourceGroup && object.GetName() == bootstrapName {
+			r.checkout.claim(text(object, "spec", "url"))
+			r.known[object.Identity()] = object
+		}
+	}
+	// After "flux bootstrap" the folder has a Kustomization for itself, whose patches and variables count.
+	for _, object := range objects {
+		path := text(object, "spec", "path")
+		if object.Identity().Kind == kustomizationKind && text(object, "spec", "sourceRef", "name") == bootstrapName &&
+			r.checkout.holds(path) && within(r.checkout.rootFor(path), path) == r.checkout.start {
+			// Its variables are often in the folder itself.
+			for _, other := range objects {
+				if other.GetKind() == "ConfigMap" || other.GetKind() == "Secret" && !encrypted(other) {
+					r.known[other.Identity()] = other
+				}
+			}
+			return r.add(unit, []manifest.Object{object})
+		}
+	}
+	unit.Argo = !slices.ContainsFunc(objects, func(o manifest.Object) bool { return strings.HasSuffix(o.Identity().Kind.Group, ".fluxcd.io") })
+	if unit.Argo {
+		objects, unit.Hooks = Sync(objects)
+	} else {
+		manifest.Sort(objects)
+	}
+	return r.add(unit, objects)
+}
+
+func (r *resolver) readRoot() ([]manifest.Object, error) {
+	paths := []string{r.checkout.start}
+	if isDir(r.Path) && manifest.KustomizationIn(r.Path) == "" {
+		var err error
+		paths, err = r.scan(r.checkout.start, "")
+		if err != nil {
+			return nil, err
+		}
+	}
+	var all []manifest.Object
+	for _, path := range paths {
+		read := manifest.DecodeFile
+		if isDir(path) {
+			read = func(dir string) ([]manifest.Object, error) { return r.build(dir, func(*types.Kustomization) {}) }
+		}
+		objects, err := read(manifest.Shown(path))
+		if isUnresolved(err) {
+			r.skip(manifest.Shown(path), r.Path, err.Error())
+		} else if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// scan lists what Flux takes from a folder without a kustomization: its YAML
+// files, and whole each folder below that has one.
+func (r *resolver) scan(dir, ignore string) ([]string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	parts := func(path string) []string { return strings.Split(path, string(filepath.Separator)) }
+	patterns, err := sourceignore.LoadIgnorePatterns(dir, parts(dir))
+	for _, above := range ancestors(filepath.Dir(dir)) {
+		if err == nil && r.checkout.root != "" && strings.HasPrefix(above, r.checkout.root) {
+			outer, readErr := sourceignore.ReadIgnoreFile(filepath.Join(above, sourceignore.IgnoreFile), parts(above))
+			patterns, err = append(outer, patterns...), readErr
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), parts(r.checkout.root))...)
+	ignored := sourceignore.NewDefaultMatcher(patterns, parts(dir))
+	var paths []string
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == dir:
+			return err
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case !entry.IsDir():
+			if slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)) && !ignored.Match(parts(path), false) {
+				paths = append(paths, path)
+			}
+		case manifest.KustomizationIn(path) != "":
+			if !ignored.Match(parts(manifest.KustomizationIn(path)), false) {
+				paths = append(paths, path)
+			}
+			return fs.SkipDir
+		case manifest.IsChart(path):
+			if !ignored.Match(parts(filepath.Join(path, "Chart.yaml")), false) {
+				r.note(fmt.Sprintf("the chart %s is installed only where a HelmRelease or an Application names it", manifest.Shown(path)))
+			}
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return paths, err
+}
+
+// build runs kustomize, and lists the resources from other repositories as skipped.
+func (r *resolver) build(dir string, edit func(*types.Kustomization)) ([]manifest.Object, error) {
+	incomplete := false
+	objects, err := manifest.Build{Dir: dir, Edit: edit, Remote: func(file, url string) {
+		incomplete = true
+		r.skip(url, file, "it is not in this checkout; a file can be given to -f")
+	}}.Run()
+	if err != nil && incomplete {
+		return nil, skipf("it cannot be built without what it takes from elsewhere: %v", err)
+	}
+	return objects, err
+}
