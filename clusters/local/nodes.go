@@ -23,7 +23,7 @@ import (
 	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
-// startNodes registers the workers and has kwok play their kubelets.
+// startNodes registers the workers, has kwok play their kubelets, and provisions their volumes.
 func (c *cluster) startNodes(ctx context.Context) error {
 	for _, name := range c.config.Topology.WorkerNames() {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
@@ -61,6 +61,7 @@ func (c *cluster) startNodes(ctx context.Context) error {
 	if err := controller.Start(kwoklog.NewContext(c.life, kwoklog.NewLogger(log, kwoklog.LevelWarn))); err != nil {
 		return fmt.Errorf("starting kwok: %w", err)
 	}
+	go provisionVolumes(c.life, typed)
 	return nil
 }
 
