@@ -29,7 +29,7 @@ const (
 	// MaxDocumentValues and MaxFileValues bound the parsers' memory and time, which
 	// grow with the number of values and not with their size.
 	MaxDocumentValues = 1_000_000
-	MaxFileValues     = 3_000_000
+	MaxFileValues     = 2_000_000
 )
 
 var (
@@ -133,11 +133,11 @@ type lineError struct {
 func (p *lineError) in(name string) error { return fmt.Errorf("%s:%d: %w", name, p.line, p.err) }
 
 // countValues estimates, without parsing, how many values a text holds. None can
-// be written without one of these signs.
+// be written without one of these signs, and a mapping takes the memory of several.
 func countValues(text []byte) int {
 	count := 0
-	for _, sign := range []string{",", "[", "{", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "? ", "?\t", "?\n"} {
-		count += bytes.Count(text, []byte(sign))
+	for sign, weight := range map[string]int{",": 1, ":": 1, "?": 1, "[": 1, "{": 3, "- ": 1, "-\t": 1, "-\n": 1} {
+		count += weight * bytes.Count(text, []byte(sign))
 	}
 	return count
 }
