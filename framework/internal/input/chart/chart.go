@@ -19,6 +19,7 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
 // Reference names a chart as Helm's command line does.
@@ -37,6 +38,8 @@ type Reference struct {
 // Chart is a chart with all its dependencies, in memory.
 type Chart struct {
 	loaded *helmchart.Chart
+	// folder is where it lies, or "" for an archive.
+	folder string
 	// fetched is the dependencies that its charts folder lacked.
 	fetched  []*Chart
 	noValues bool
@@ -44,7 +47,15 @@ type Chart struct {
 
 // WithoutValues returns the chart without the defaults in its own values.yaml.
 func (c *Chart) WithoutValues() *Chart {
-	return &Chart{loaded: c.loaded, fetched: c.fetched, noValues: true}
+	return &Chart{loaded: c.loaded, folder: c.folder, fetched: c.fetched, noValues: true}
+}
+
+// shown turns Helm's name for a file, which begins with the chart's name, into its path.
+func (c *Chart) shown(file string) string {
+	if c.folder == "" {
+		return file
+	}
+	return filepath.Join(manifest.Shown(c.folder), strings.TrimPrefix(file, c.loaded.Name()))
 }
 
 // String reads "podinfo 6.9.0".
@@ -105,7 +116,7 @@ func (l *Loader) load(ctx context.Context, ref Reference, parents []string) (*Ch
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(ref.Dir, path)
 	}
-	_, absent := os.Stat(path)
+	info, absent := os.Stat(path)
 	if ref.Repository != "" || absent != nil {
 		return l.fetch(ctx, ref)
 	}
@@ -117,6 +128,9 @@ func (l *Loader) load(ctx context.Context, ref Reference, parents []string) (*Ch
 		return nil, err
 	}
 	c := &Chart{loaded: loaded}
+	if info.IsDir() {
+		c.folder = path
+	}
 	for _, dependency := range loaded.Metadata.Dependencies {
 		if c.has(dependency) {
 			continue

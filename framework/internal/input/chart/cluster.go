@@ -1,9 +1,13 @@
 package chart
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
@@ -13,12 +17,16 @@ import (
 	"helm.sh/helm/v4/pkg/storage"
 	"helm.sh/helm/v4/pkg/storage/driver"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
 // Cluster is Helm on one API server. Helm's own variables never lead it to another.
@@ -27,6 +35,10 @@ type Cluster struct {
 	// RealNodes lets hooks run, and makes each action wait up to Timeout for its objects.
 	RealNodes bool
 	Timeout   time.Duration
+	// TakeOwnership lets a release adopt objects that exist already.
+	TakeOwnership bool
+	// Withhold, if set, names the objects that stay in the release and off the cluster.
+	Withhold func(*unstructured.Unstructured) bool
 }
 
 // clients gives Helm our connection. Each action has its own, since discovery changes.
@@ -59,7 +71,36 @@ func (c Cluster) connect(namespace string) (*action.Configuration, error) {
 	}
 	cached := memory.NewMemCacheClient(direct)
 	helm := action.NewConfiguration()
-	return helm, helm.Init(clients{config, cached, restmapper.NewDeferredDiscoveryRESTMapper(cached), namespace}, namespace, "secret")
+	err = helm.Init(clients{config, cached, restmapper.NewDeferredDiscoveryRESTMapper(cached), namespace}, namespace, "secret")
+	own, isOwn := helm.KubeClient.(*kube.Client)
+	if isOwn && c.Withhold != nil {
+		helm.KubeClient = withholding{own, c.Withhold}
+	}
+	return helm, err
+}
+
+// withholding hides objects from Helm's client, which reads every manifest through Build.
+type withholding struct {
+	*kube.Client
+	withhold func(*unstructured.Unstructured) bool
+}
+
+func (w withholding) Build(reader io.Reader, validate bool) (kube.ResourceList, error) {
+	var kept bytes.Buffer
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(reader))
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return w.Client.Build(&kept, validate)
+		}
+		if err != nil {
+			return nil, err
+		}
+		objects, _ := manifest.Decode("", document) // Helm reports what cannot be read.
+		if len(objects) == 0 || slices.ContainsFunc(objects, func(o manifest.Object) bool { return !w.withhold(o.Unstructured) }) {
+			fmt.Fprintf(&kept, "---\n%s\n", document)
+		}
+	}
 }
 
 func (c Cluster) wait() kube.WaitStrategy {
@@ -94,6 +135,7 @@ func (c Cluster) Install(ctx context.Context, r Release) (Rendered, error) {
 	}
 	install := r.installer(helm)
 	install.DisableHooks, install.WaitStrategy, install.Timeout = r.NoHooks || !c.RealNodes, c.wait(), c.Timeout
+	install.TakeOwnership = c.TakeOwnership
 	release, err := install.RunWithContext(ctx, chart, r.Values)
 	if err != nil {
 		return Rendered{}, err
@@ -122,7 +164,7 @@ func (c Cluster) upgrade(ctx context.Context, r Release, dryRun action.DryRunStr
 		return Rendered{}, err
 	}
 	upgrade := action.NewUpgrade(helm)
-	upgrade.Namespace, upgrade.ResetValues, upgrade.DryRunStrategy = r.Namespace, true, dryRun
+	upgrade.Namespace, upgrade.ResetValues, upgrade.DryRunStrategy, upgrade.TakeOwnership = r.Namespace, true, dryRun, c.TakeOwnership
 	upgrade.PostRenderer, upgrade.PostRenderStrategy = r.postRenderer(), action.PostRenderStrategyNoHooks
 	upgrade.DisableHooks, upgrade.WaitStrategy, upgrade.Timeout = r.NoHooks || !c.RealNodes, c.wait(), c.Timeout
 	release, err := upgrade.RunWithContext(ctx, r.Name, chart, r.Values)
@@ -162,21 +204,24 @@ func (c Cluster) Uninstall(r Release) error {
 	return err
 }
 
-// Template renders as Argo CD does: with the server's version and APIs, and no lookups.
-func (c Cluster) Template(ctx context.Context, r Release) (Rendered, error) {
+// Capabilities is what a chart can ask of a server without a lookup.
+type Capabilities struct {
+	KubeVersion string   `json:"kubeVersion"`
+	APIVersions []string `json:"apiVersions"`
+}
+
+// Capabilities asks the server.
+func (c Cluster) Capabilities() (Capabilities, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
 	if err != nil {
-		return Rendered{}, err
+		return Capabilities{}, err
 	}
 	version, err := client.ServerVersion()
 	if err != nil {
-		return Rendered{}, err
+		return Capabilities{}, err
 	}
 	served, err := action.GetVersionSet(client)
-	if err != nil {
-		return Rendered{}, err
-	}
-	return r.template(ctx, version.GitVersion, served)
+	return Capabilities{version.GitVersion, served}, err
 }
 
 // offline makes a configuration that knows a server's capabilities, and reaches nothing.

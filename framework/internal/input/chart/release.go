@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -49,21 +48,29 @@ func (r Release) Template(ctx context.Context, kubeVersion string) (Rendered, er
 	return r.template(ctx, kubeVersion, nil)
 }
 
+// TemplateFor renders as Argo CD does: with a server's version and APIs, and no lookups.
+func (r Release) TemplateFor(ctx context.Context, server Capabilities) (Rendered, error) {
+	return r.template(ctx, server.KubeVersion, server.APIVersions)
+}
+
 // Preview is Template for a chart that will find more on the cluster than
-// Kubernetes. If it asks what is there, a failure is left for its install to show.
+// Kubernetes. If it asks what is there, a template that gives up is left for its install to show.
 func (r Release) Preview(ctx context.Context, kubeVersion string) (Rendered, error) {
 	rendered, err := r.Template(ctx, kubeVersion)
 	if err == nil {
 		return rendered, nil
 	}
 	chart, _ := r.Chart.fresh() // It has loaded before.
-	if asksCluster(chart) && !strings.Contains(err.Error(), "requires kubeVersion") {
+	if asksCluster(chart) && gaveUp.MatchString(err.Error()) {
 		return Rendered{}, nil
 	}
 	return Rendered{}, err
 }
 
-var clusterQuestion = regexp.MustCompile(`\.Capabilities|\blookup\s`)
+var (
+	clusterQuestion = regexp.MustCompile(`\.Capabilities|\blookup\s`)
+	gaveUp          = regexp.MustCompile(`execution error at|executing "`)
+)
 
 func asksCluster(chart *helmchart.Chart) bool {
 	return slices.ContainsFunc(chart.Templates, func(file *common.File) bool { return clusterQuestion.Match(file.Data) }) ||
@@ -149,7 +156,7 @@ func (r Release) definitions(chart *helmchart.Chart) ([]manifest.Object, error) 
 	var all []manifest.Object
 	seen := map[manifest.Identity]bool{}
 	for _, file := range chart.CRDObjects() {
-		objects, err := decode(file.Filename, string(file.File.Data))
+		objects, err := decode(r.Chart.shown(file.Filename), string(file.File.Data))
 		if err != nil {
 			return nil, err
 		}
@@ -178,7 +185,7 @@ func (r Release) read(stored helmrelease.Releaser, chart *helmchart.Chart) (Rend
 	for n, text := range sourceComment.Split(release.Manifest, -1) {
 		name := "the release " + r.Name
 		if n > 0 {
-			name = templates[n-1][1]
+			name = r.Chart.shown(templates[n-1][1])
 		}
 		objects, err := decodeRendered(name, text)
 		if err != nil {
@@ -187,7 +194,7 @@ func (r Release) read(stored helmrelease.Releaser, chart *helmchart.Chart) (Rend
 		rendered.Objects = append(rendered.Objects, objects...)
 	}
 	for _, hook := range release.Hooks {
-		objects, err := decodeRendered(hook.Path, hook.Manifest)
+		objects, err := decodeRendered(r.Chart.shown(hook.Path), hook.Manifest)
 		if err != nil {
 			return Rendered{}, err
 		}

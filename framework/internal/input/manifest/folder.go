@@ -77,7 +77,7 @@ func (f *folderReader) visit(path string) error {
 
 func (f *folderReader) visitFolder(dir string) error {
 	if IsChart(dir) {
-		return fmt.Errorf("%s is a Helm chart: give it as --helm %[1]s", dir)
+		return fmt.Errorf("%s is a Helm chart: give it as --helm %[1]s, or its repository to --gitops", dir)
 	}
 	if changesObjects(dir, f.root) {
 		return fmt.Errorf("%s is a kustomization, which changes what it lists: give it, or the overlay that you deploy, as -k %[1]s", dir)
