@@ -45,7 +45,7 @@ func (c *cluster) startNodes(ctx context.Context) error {
 		return err
 	}
 	controller, err := controllers.NewController(controllers.Config{
-		Clock: clock.RealClock{}, TypedClient: typed, RESTClient: typed.RESTClient(), RESTMapper: c.admin.RESTMapper(),
+		Clock: clock.RealClock{}, TypedClient: kubeletClient{typed}, RESTClient: typed.RESTClient(), RESTMapper: c.admin.RESTMapper(),
 		ManageAllNodes: true, LocalStages: stages, ID: "skewwalk", CIDR: "10.244.0.1/16", NodeIP: "10.243.0.1",
 		NodeLeaseDurationSeconds: 40, NodeLeaseParallelism: 1,
 		PodPlayStageParallelism: 4, NodePlayStageParallelism: 1, PodsOnNodeSyncParallelism: 1,
