@@ -22,7 +22,11 @@ var keptNotice = regexp.MustCompile(`skewwalk clean (\w+).*\n.*KUBECONFIG=(.*)\n
 
 func keep(t *testing.T, args ...string) kept {
 	t.Helper()
-	run := walkCommand(t, append(args, "--keep", "--check", "true")...).run()
+	return keptBy(t, walkCommand(t, append(args, "--keep", "--check", "true")...).run())
+}
+
+func keptBy(t *testing.T, run *invocation) kept {
+	t.Helper()
 	found := keptNotice.FindStringSubmatch(run.stdout.String())
 	if found == nil {
 		run.fatalf("it does not say how to reach the cluster")

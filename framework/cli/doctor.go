@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -49,8 +48,6 @@ func doctorCmd() *cobra.Command {
 			return err
 		}
 		haveKind := diagnoseKind(ctx, p.NodeImage)
-		helm, err := exec.LookPath("helm")
-		finding("helm, for charts", helm, err)
 		switch {
 		case !haveReleases:
 			return errors.New("no provider can run: no release is cached and no source works")

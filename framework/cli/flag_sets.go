@@ -32,22 +32,31 @@ func (f *planFlags) ownThingsFlags() {
 			return err
 		}
 	}
-	f.add("filename,f", "PATH", "install and check the manifests in a file, a folder, or - for standard input",
+	f.add("filename,f", "PATH", "install and check the manifests in a file, a folder, a URL, or - for standard input",
 		manifests(func(e *plan.Entry) *plan.List[string] { return &e.Files }))
 	f.add("kustomize,k", "DIR", "install and check a kustomization", manifests(func(e *plan.Entry) *plan.List[string] { return &e.Kustomize }))
-	f.add("helm", "CHART", "install and check a chart, with your own helm", func(p *plan.Plan, chart string) (err error) {
+	f.add("helm", "CHART", "install and check a chart: a folder, an archive, a URL, oci://... or REPO/NAME", func(p *plan.Plan, chart string) (err error) {
 		if _, statErr := os.Stat(chart); statErr == nil {
 			chart, err = fromHere(p, chart)
 		}
-		if f.chart != nil && f.cmd.Flags().Changed("values") {
-			return errors.New("--values cannot say which chart it is for: put several charts in a plan's install list")
+		if f.chart != nil && (f.cmd.Flags().Changed("values") || f.cmd.Flags().Changed("set")) {
+			return errors.New("--values and --set cannot say which chart they are for: put several charts in a plan's install list")
 		}
 		f.chart, p.Install = new(len(p.Install)), append(p.Install, plan.Entry{Source: plan.Source{Helm: &plan.Chart{Chart: chart}}})
 		return err
 	})
-	f.add("values", "FILE", "values for the chart", func(p *plan.Plan, path string) (err error) {
+	f.add("values", "FILE", "values for the chart; a later file wins", func(p *plan.Plan, path string) (err error) {
 		path, err = fromHere(p, path)
 		f.values = append(f.values, path)
+		return err
+	})
+	f.add("set", "KEY=VALUE", "a value for the chart, over its files", func(_ *plan.Plan, assignments string) error {
+		f.sets = append(f.sets, assignments)
+		return nil
+	})
+	f.add("gitops", "PATH", "install and check what Flux or Argo CD would apply from a folder", func(p *plan.Plan, path string) (err error) {
+		path, err = fromHere(p, path)
+		p.Install = append(p.Install, plan.Entry{Source: plan.Source{GitOps: path}})
 		return err
 	})
 	f.add("setup", "COMMAND", "run a shell command once, at the baseline", func(p *plan.Plan, command string) error {

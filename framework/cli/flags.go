@@ -16,6 +16,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/fixtures"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/exit"
@@ -29,7 +30,7 @@ type planFlags struct {
 	edits []func(*plan.Plan) error
 	// manifests and chart are the positions of the entries that flags add to.
 	manifests, chart *int
-	values           []string
+	values, sets     []string
 	processes        []plan.Entry
 }
 
@@ -101,11 +102,16 @@ func (f *planFlags) assemble() (p plan.Plan, err error) {
 			return p, err
 		}
 	}
-	if len(f.values) > 0 && f.chart == nil {
+	switch {
+	case len(f.values)+len(f.sets) == 0:
+	case f.chart == nil && len(f.values) > 0:
 		return p, errors.New("--values needs --helm")
-	} else if len(f.values) > 0 {
-		p.Install[*f.chart].Helm.Values = f.values
+	case f.chart == nil:
+		return p, errors.New("--set needs --helm")
+	default:
+		p.Install[*f.chart].Helm.Values, p.Install[*f.chart].Helm.Set = f.values, f.sets
 	}
+	p.WorkersGiven = p.WorkersGiven || f.cmd.Flags().Changed("workers")
 	// A controller comes last, when its CRDs are there.
 	p.Install = append(p.Install, f.processes...)
 	return p, nil
@@ -116,7 +122,7 @@ func fromHere(p *plan.Plan, path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the path is empty")
 	}
-	if here, err := os.Getwd(); err != nil || here == p.WorkDir || path == plan.Stdin {
+	if here, err := os.Getwd(); err != nil || here == p.WorkDir || path == plan.Stdin || download.IsURL(path) {
 		return path, err
 	}
 	return filepath.Abs(path)

@@ -3,11 +3,9 @@ package cli
 import (
 	"errors"
 	"os"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/fixtures"
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/framework/internal/input"
@@ -44,6 +42,7 @@ func runCmd(suites []framework.Suite) *cobra.Command {
 		Use: "run", Short: "Walk a cluster through an upgrade, checking it after every step", Args: onlyFlags,
 		Example: `  skewwalk run --newest -f deploy/
   skewwalk run --from 1.35 --to 1.36 --helm ./chart
+  skewwalk run --newest --gitops clusters/staging
   skewwalk run --provider local --from 1.18.4 --label-filter 'daemonset && regression'`,
 	}
 	readRequest := requestFlags(cmd, suites)
@@ -111,30 +110,7 @@ func planCmd(suites []framework.Suite) *cobra.Command {
 		if err := prepared.CheckRunnable(); err != nil {
 			prepared.Progress.Sayf("run would refuse this: %v", err)
 		}
-		return printStages(prepared.Stages, output)
+		return printPlan(prepared, output)
 	}
 	return cmd
-}
-
-func printStages(stages []skew.Stage, output *format) error {
-	type row struct {
-		ID          string        `json:"id"`
-		Step        skew.StepKind `json:"step"`
-		Description string        `json:"description"`
-	}
-	var rows []row
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, stage := range stages {
-		rows = append(rows, row{stage.Step.ID(), stage.Step.Kind, stage.Step.String()})
-	}
-	if output.isJSON() {
-		return printJSON(os.Stdout, struct {
-			Stages []row `json:"stages"`
-		}{rows})
-	}
-	say(table, "STAGE\tSTEP\n")
-	for _, r := range rows {
-		say(table, "%s\t%s\n", r.ID, r.Description)
-	}
-	return table.Flush()
 }

@@ -5,6 +5,7 @@ package textfile
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -26,4 +27,20 @@ type EncodingError struct{ Line int }
 
 func (e *EncodingError) Error() string {
 	return fmt.Sprintf("line %d is neither UTF-8 nor UTF-16 text: save the file as UTF-8", e.Line)
+}
+
+// LikelyCause names, in brackets, what copying and pasting has left in YAML that
+// does not parse. The parser's own phrase does not explain it.
+func LikelyCause(text []byte) string {
+	for _, c := range []struct{ pattern, cause string }{
+		{`(?m)^ *\t`, "indent with spaces, not tabs"},
+		{"(?m)^```", "remove the Markdown fence"},
+		{`\x{A0}`, "it has a no-break space where a space belongs"},
+		{`(?m)^\s*//`, "// begins no comment"},
+	} {
+		if regexp.MustCompile(c.pattern).Match(text) {
+			return " (" + c.cause + ")"
+		}
+	}
+	return ""
 }

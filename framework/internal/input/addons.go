@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/internal/addon"
@@ -77,22 +76,10 @@ func parseAddon(ctx context.Context, p plan.Plan, name, text string) (addon.Spec
 }
 
 func readManifest(ctx context.Context, p plan.Plan, where string) ([]manifest.Object, error) {
-	if !strings.HasPrefix(where, "https://") && !strings.HasPrefix(where, "http://") {
-		return manifest.ReadPath(p.Path(where))
+	if download.IsURL(where) {
+		return manifest.Load(ctx, where)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, where, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := (&http.Client{Timeout: 2 * time.Minute}).Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s", where, response.Status)
-	}
-	return manifest.Read(where, response.Body)
+	return manifest.ReadPath(p.Path(where))
 }
 
 // probeNames lists the add-ons that have a probe.

@@ -1,16 +1,24 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
+	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // Entry is one item of the install list, read and checked before any cluster exists.
+// A GitOps folder gives one for each Kustomization, HelmRelease and Application.
 type Entry struct {
 	plan.Entry
 	// First is installed at the baseline; Second is its upgrade.
@@ -20,41 +28,90 @@ type Entry struct {
 // Release is one source with the manifests that it holds, in install order.
 type Release struct {
 	plan.Source
+	// Objects is, for a chart, only a preview that was rendered without a cluster.
 	Objects []manifest.Object
+	Chart   *chart.Release
+	// Argo marks a release with sync waves, whose chart is applied without a Helm release.
+	Argo bool
+	// Hooks is those that a first sync does not run.
+	Hooks []manifest.Object
 }
 
-func readEntries(ctx context.Context, p plan.Plan) ([]Entry, error) {
-	var entries []Entry
-	reader := sourceReader{plan: p}
-	var all []manifest.Object
-	for n, planned := range p.Install {
-		e := Entry{Entry: planned}
-		var err error
-		if e.First, err = reader.read(ctx, planned, planned.Source, n == 0); err != nil {
-			return nil, err
-		}
-		if planned.Upgrade != nil {
-			if e.Second, err = reader.read(ctx, planned, planned.Next(), false); err != nil {
-				return nil, err
-			}
-		}
-		entries, all = append(entries, e), append(all, e.First.Objects...)
+// IsHelmRelease reports whether Helm installs it.
+func (r Release) IsHelmRelease() bool { return r.Chart != nil && !r.Argo }
+
+// Title begins the names of the entry's own results, such as "Chart/shop".
+func (e Entry) Title() string {
+	if e.GitOps != "" {
+		return strings.Replace(e.Name, " ", "/", 1)
 	}
-	return entries, manifest.CheckDuplicates(all)
+	return "Chart/" + e.Name
 }
 
-type sourceReader struct {
-	plan      plan.Plan
+type entryReader struct {
+	*Prepared
+	charts    chart.Loader
+	names     manifest.Names
 	readStdin bool
 }
 
-func (r *sourceReader) read(ctx context.Context, e plan.Entry, source plan.Source, first bool) (Release, error) {
+func (p *Prepared) readEntries(ctx context.Context) error {
+	r := &entryReader{Prepared: p, names: manifest.Names{}}
+	for _, planned := range p.Plan.Install {
+		err := r.readEntry(ctx, planned)
+		if err != nil && planned.Place != "" {
+			err = fmt.Errorf("%s: %w", planned.Place, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var all []manifest.Object
+	for _, e := range p.Entries {
+		if e.HasManifests() {
+			all = append(all, e.First.Objects...)
+		}
+	}
+	return manifest.CheckDuplicates(all)
+}
+
+func (r *entryReader) readEntry(ctx context.Context, planned plan.Entry) (err error) {
+	e := Entry{Entry: planned}
+	if e.HasObjects() {
+		e.Namespace = cmp.Or(e.Namespace, r.Plan.Namespace)
+	}
+	if e.GitOps != "" {
+		return r.readGitOps(ctx, e.Entry)
+	}
+	e.First, err = r.read(ctx, e.Entry, e.Source, r.startVersion())
+	if err == nil && e.Upgrade != nil {
+		e.Second, err = r.read(ctx, e.Entry, e.Next(), "")
+	}
+	if err == nil && e.HasManifests() && planned.Namespace == "" {
+		err = checkNamespace(slices.Concat(e.First.Objects, e.Second.Objects), r.Plan.Namespace)
+	}
+	if err == nil && e.HasManifests() {
+		err = r.checkNotGitOps(e.First.Objects)
+	}
+	r.Entries = append(r.Entries, e)
+	return err
+}
+
+// startVersion is what charts are first rendered for, or "" where it is not known yet.
+func (r *entryReader) startVersion() string {
+	if r.Plan.From.IsZero() {
+		return ""
+	}
+	return r.Plan.From.String()
+}
+
+func (r *entryReader) read(ctx context.Context, e plan.Entry, source plan.Source, kubeVersion string) (Release, error) {
 	if source.Helm != nil {
-		return Release{Source: source}, checkChart(ctx, r.plan, e, *source.Helm, first)
+		return r.readChart(ctx, e, source, kubeVersion)
 	}
 	var objects []manifest.Object
 	for _, path := range source.Files {
-		found, err := r.readFiles(path)
+		found, err := r.readFiles(ctx, path)
 		if err != nil {
 			return Release{}, err
 		}
@@ -72,13 +129,21 @@ func (r *sourceReader) read(ctx context.Context, e plan.Entry, source plan.Sourc
 			object.SetNamespace(e.Namespace) // Cluster-scoped kinds lose it again at install.
 		}
 	}
+	objects, leftOut := manifest.Undump(objects)
+	if len(leftOut) > 0 {
+		r.Progress.Sayf("left out of the dump, since the cluster makes them: %s", listed(leftOut, 10))
+	}
+	if len(leftOut) > 0 && len(objects) == 0 {
+		return Release{}, fmt.Errorf("%s: the dump holds only what every cluster makes by itself", leftOut[0].Source)
+	}
+	r.names.Assign(objects)
 	manifest.Sort(objects)
-	return Release{source, slices.Clip(objects)}, manifest.CheckDuplicates(objects)
+	return Release{Source: source, Objects: slices.Clip(objects)}, manifest.CheckDuplicates(objects)
 }
 
-func (r *sourceReader) readFiles(path string) ([]manifest.Object, error) {
+func (r *entryReader) readFiles(ctx context.Context, path string) ([]manifest.Object, error) {
 	if path != plan.Stdin {
-		return manifest.ReadPath(r.shortPath(path))
+		return manifest.Load(ctx, r.shortPath(path))
 	}
 	if r.readStdin {
 		return nil, errors.New("the standard input can be read only once")
@@ -89,9 +154,48 @@ func (r *sourceReader) readFiles(path string) ([]manifest.Object, error) {
 
 // shortPath keeps a path as the user wrote it, for messages, where that leads
 // to the same place.
-func (r *sourceReader) shortPath(path string) string {
-	if here, err := os.Getwd(); err == nil && here == r.plan.WorkDir {
+func (r *entryReader) shortPath(path string) string {
+	here, err := os.Getwd()
+	if err == nil && here == r.Plan.WorkDir || download.IsURL(path) {
 		return path
 	}
-	return r.plan.Path(path)
+	return r.Plan.Path(path)
+}
+
+// checkNamespace refuses, as kubectl does, an object that names another namespace than -n.
+func checkNamespace(objects []manifest.Object, namespace string) error {
+	for _, object := range objects {
+		own := object.Identity().Namespace
+		if namespace != "" && own != "" && own != namespace {
+			return fmt.Errorf("%s: %s is not in the namespace %s: leave -n out, and each object keeps its own", object.Source, object, namespace)
+		}
+	}
+	return nil
+}
+
+// checkNotGitOps speaks up for the objects of Flux and Argo CD, which -f does not follow.
+func (r *entryReader) checkNotGitOps(objects []manifest.Object) error {
+	n := slices.IndexFunc(objects, gitops.Deploys)
+	if n < 0 {
+		return nil
+	}
+	advice := fmt.Sprintf("%s: %s is for Flux or Argo CD: to check what it deploys, give its folder to --gitops", objects[n].Source, objects[n])
+	defines := slices.ContainsFunc(objects, func(o manifest.Object) bool { return o.GetKind() == "CustomResourceDefinition" })
+	if !defines && len(r.Entries) == 0 && len(r.Plan.Addons) == 0 && r.Plan.StartsCluster() {
+		return errors.New(advice) // Nothing could have defined its kind.
+	}
+	r.Progress.Say(advice)
+	return nil
+}
+
+// listed names the first few items, and counts the rest.
+func listed[T fmt.Stringer](items []T, most int) string {
+	var names []string
+	for _, item := range items[:min(len(items), most)] {
+		names = append(names, textutil.Shorten(item.String(), 500))
+	}
+	if len(items) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(names, "; ")
 }

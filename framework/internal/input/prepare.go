@@ -3,6 +3,7 @@ package input
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,6 +12,9 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/kind"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
+	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
+	"github.com/skewwalk/skewwalk/framework/internal/input/nodes"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
 	"github.com/skewwalk/skewwalk/internal/addon"
@@ -47,9 +51,13 @@ type Prepared struct {
 	Request
 	skew.Walk
 
-	Specs    []catalog.Spec
-	Addons   []addon.Spec
-	Entries  []Entry
+	Specs   []catalog.Spec
+	Addons  []addon.Spec
+	Entries []Entry
+	// Skipped is what the GitOps folders ask for, and could not be resolved.
+	Skipped []gitops.Skipped
+	// Nodes is those that get labels, taints or capacity.
+	Nodes    []nodes.Node
 	CacheDir string
 	Store    *release.Store
 	Kind     kind.Options
@@ -76,16 +84,22 @@ func Prepare(ctx context.Context, request Request) (*Prepared, error) {
 	if warning != "" {
 		p.Progress.Say("warning: " + warning)
 	}
+	if err := p.fitNodes(); err != nil {
+		return nil, exit.Usage(err)
+	}
 	return p, p.planStages()
 }
 
 // Read checks all input, and plans no stage.
 func Read(ctx context.Context, request Request) (*Prepared, error) {
 	p := &Prepared{Request: request}
-	if err := p.readInput(ctx); err != nil {
+	err := p.readInput(ctx)
+	if errors.Is(err, download.ErrUnreachable) {
+		return nil, exit.Infrastructure(err)
+	}
+	if err != nil {
 		return nil, exit.Usage(err)
 	}
-	var err error
 	if p.CacheDir, err = release.CacheDir(); err != nil {
 		return nil, err
 	}
@@ -109,8 +123,7 @@ func (p *Prepared) readInput(ctx context.Context) (err error) {
 	if p.Addons, err = addonSpecs(ctx, p.Plan, p.Fixtures.Addons, catalog.Addons(p.Specs)); err != nil {
 		return err
 	}
-	p.Entries, err = readEntries(ctx, p.Plan)
-	return err
+	return p.readEntries(ctx)
 }
 
 func (p *Prepared) planStages() (err error) {

@@ -1,58 +1,65 @@
 package install
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
-	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 )
 
-func (in *Installation) helm(ctx context.Context, e input.Entry, args ...string) ([]byte, error) {
-	return input.RunHelm(ctx, in.Plan.WorkDir, in.Status.Kubeconfig, append(args, "--namespace="+in.namespaceOf(e, history.Ref{}))...)
+// helm returns Helm on this stage's API server, for one release of an entry.
+func (in *Installation) helm(e input.Entry, r input.Release) chart.Cluster {
+	definitions := in.definitions(r.Objects)
+	return chart.Cluster{
+		Config: in.Server.Config, RealNodes: in.Status.RealNodes, Timeout: in.ReadyTimeout,
+		// Flux adopts what exists. On someone else's cluster nothing may be adopted.
+		TakeOwnership: e.GitOps != "" && in.Status.Managed,
+		Withhold:      func(u *unstructured.Unstructured) bool { return in.whyWithheld(e, u, definitions) != "" },
+	}
 }
 
 // putChart installs or upgrades a real release, and tracks its objects.
-func (in *Installation) putChart(ctx context.Context, e input.Entry, chart plan.Chart, upgrade bool) error {
-	definitions, err := in.chartCRDs(ctx, e, chart)
+func (in *Installation) putChart(ctx context.Context, e input.Entry, r input.Release, upgrade bool) error {
+	definitions, err := r.Chart.CRDs()
 	if err != nil {
 		return err
 	}
-	var absent []string
+	var absent []history.Ref
 	for _, crd := range definitions {
 		probe := &Object{Ref: history.RefOf(crd.Unstructured), Version: crd.GroupVersionKind().Version}
-		if _, err := in.Server.Read(ctx, probe); apierrors.IsNotFound(err) {
-			absent = append(absent, crd.GetName())
+		_, err := in.Server.Read(ctx, probe)
+		if apierrors.IsNotFound(err) {
+			absent = append(absent, probe.Ref)
 		}
 	}
-	if err := in.release(ctx, e, chart, upgrade); err != nil {
+	if err := in.ensureNamespacesOf(ctx, r.Objects); err != nil {
 		return err
 	}
-	objects, err := in.chartObjects(ctx, e, chart)
+	rendered, err := in.release(ctx, e, r, upgrade)
 	if err != nil {
 		return err
 	}
-	_, err = in.track(e, objects, func(o *Object, _ *unstructured.Unstructured) error {
+	if len(rendered.Hooks) > 0 && !in.Status.RealNodes {
+		in.Limit("Helm's hooks did not run")
+	}
+	_, err = in.track(e, r, rendered.Installed(), func(o *Object, _ *unstructured.Unstructured) error {
+		if o.Withheld != "" {
+			return nil
+		}
 		live, err := in.Server.Read(ctx, o)
 		switch {
 		case err != nil:
-			in.follow(o, nil)
-			return nil // Its results will say so.
-		case o.Withheld != "":
-			o.Created = live.GetUID()
-			return in.Remove(ctx, o)
-		case slices.Contains(absent, o.Name):
+			live = nil // Its results will say so.
+		case slices.Contains(absent, o.Ref):
 			o.Created = live.GetUID() // Helm never removes these.
-		case !in.Status.Managed && live.GetAnnotations()["meta.helm.sh/release-name"] != chart.Release:
+		case !in.Status.Managed && live.GetAnnotations()["meta.helm.sh/release-name"] != r.Chart.Name:
 			o.Watched, o.Manifest, live = true, nil, nil
 		}
 		in.follow(o, live)
@@ -61,70 +68,37 @@ func (in *Installation) putChart(ctx context.Context, e input.Entry, chart plan.
 	return err
 }
 
-func (in *Installation) release(ctx context.Context, e input.Entry, chart plan.Chart, upgrade bool) error {
-	args := append([]string{"upgrade", "--reset-values"}, input.ReleaseArgs(chart)...)
-	if !upgrade {
-		if _, err := in.helm(ctx, e, "status", chart.Release); err == nil {
-			return fmt.Errorf("%w: the release %s exists already", ErrUnusable, chart.Release)
-		} else if !noSuchRelease(err) {
-			return err
-		}
-		// Recorded first, since a failed install leaves a release behind too.
-		in.Releases, args = append(in.Releases, e.Name), append([]string{"install"}, input.ReleaseArgs(chart)...)
+func (in *Installation) release(ctx context.Context, e input.Entry, r input.Release, upgrade bool) (chart.Rendered, error) {
+	helm := in.helm(e, r)
+	if upgrade {
+		return helm.Upgrade(ctx, *r.Chart)
 	}
+	exists, err := helm.Has(*r.Chart)
+	if err != nil {
+		return chart.Rendered{}, err
+	}
+	if exists {
+		return chart.Rendered{}, fmt.Errorf("%w: the release %s exists already", ErrUnusable, r.Chart.Name)
+	}
+	// Recorded first, since a failed install leaves a release behind too.
+	in.Releases = append(in.Releases, e.Name)
 	if err := in.checkpoint(); err != nil {
-		return err
+		return chart.Rendered{}, err
 	}
-	if in.Status.RealNodes {
-		args = append(args, "--wait", "--timeout="+in.ReadyTimeout.String())
-	} else {
-		args = append(args, "--no-hooks")
-		in.Limit("Helm's hooks did not run")
-	}
-	_, err := in.helm(ctx, e, args...)
-	if err != nil && !in.Status.RealNodes && strings.Contains(err.Error(), "failed calling webhook") {
-		return fmt.Errorf("%w: the chart calls its own webhook while it installs, which needs real pods; use --provider kind: %w", ErrUnusable, err)
-	}
-	return err
+	return helm.Install(ctx, *r.Chart)
 }
 
-func noSuchRelease(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "release: not found")
-}
-
-func (in *Installation) chartCRDs(ctx context.Context, e input.Entry, chart plan.Chart) ([]manifest.Object, error) {
-	out, err := in.helm(ctx, e, append([]string{"show", "crds"}, input.ChartArgs(chart)...)...)
-	if err != nil {
-		return nil, err
-	}
-	definitions, err := readRendered("the CRDs of "+chart.Chart, out)
-	if err != nil { // Helm 3 runs files together that do not begin with "---".
-		in.Limit(fmt.Sprintf("The crds folder of %s is installed but not checked", chart.Chart))
+// installedObjects returns the manifests that an earlier phase of verify installed for an entry.
+func (in *Installation) installedObjects(ctx context.Context, e input.Entry, r input.Release) ([]manifest.Object, error) {
+	switch {
+	case r.Chart == nil:
+		return in.named(r.Objects), nil
+	case !slices.ContainsFunc(in.Objects, func(o *Object) bool { return o.Entry == e.Name }):
 		return nil, nil
+	case r.Argo:
+		objects, _, err := template(ctx, r, in.RenderedFor[e.Name])
+		return in.named(objects), err
 	}
-	return definitions, nil
-}
-
-// chartObjects returns the release's objects, and the CRDs that Helm keeps out of it.
-func (in *Installation) chartObjects(ctx context.Context, e input.Entry, chart plan.Chart) ([]manifest.Object, error) {
-	definitions, err := in.chartCRDs(ctx, e, chart)
-	if err != nil {
-		return nil, err
-	}
-	out, err := in.helm(ctx, e, "get", "manifest", chart.Release)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := readRendered("the release "+chart.Release, out)
-	objects = append(definitions, objects...)
-	manifest.Sort(objects)
-	return objects, err
-}
-
-func readRendered(name string, rendered []byte) ([]manifest.Object, error) {
-	objects, err := manifest.Read(name, bytes.NewReader(rendered))
-	if errors.Is(err, manifest.ErrNoObjects) {
-		return nil, nil
-	}
-	return objects, err
+	rendered, err := in.helm(e, r).Stored(*r.Chart)
+	return rendered.Installed(), err
 }

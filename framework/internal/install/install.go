@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,10 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/input"
-	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -49,35 +46,16 @@ func (in *Installation) Install(ctx context.Context) error {
 	return in.watchNamespaces(ctx)
 }
 
-// Upgrade moves an entry to its next release, or back in a rollback. It writes as
-// a user of its own, so that it explains only what it really changed.
-func (in *Installation) Upgrade(ctx context.Context, step skew.Step) error {
-	in.Status.StageID, in.Status.Step = step.ID(), step
-	status, user, err := in.as(ctx, "upgrade-"+step.Entry, filepath.Join(in.TempDir, "upgrade"))
-	if err == nil {
-		err = in.connect(status)
-	}
-	if err != nil {
-		return err
-	}
-	defer in.Recorder.Log.Begin(history.Effect{Kind: history.Upgrades, By: "the upgrade of " + step.Entry, User: user})()
-	e := in.Entries[slices.IndexFunc(in.Entries, func(e input.Entry) bool { return e.Name == step.Entry })]
-	target := e.Second
-	if step.Rollback {
-		target = e.First
-	}
-	return in.Secrets.ScrubError(in.put(ctx, e, target, true))
-}
-
 func (in *Installation) where(keep func(*Object) bool) []*Object {
 	return slices.DeleteFunc(slices.Clone(in.Objects), func(o *Object) bool { return !keep(o) })
 }
 
 func (in *Installation) put(ctx context.Context, e input.Entry, r input.Release, upgrade bool) error {
 	defer in.entitle()
+	in.current[e.Name] = r
 	switch {
-	case r.Helm != nil:
-		return in.putChart(ctx, e, *r.Helm, upgrade)
+	case r.IsHelmRelease():
+		return in.putChart(ctx, e, r, upgrade)
 	case r.Setup != "":
 		ran, err := in.Run(ctx, Command{Line: r.Setup, Name: "setup-" + e.Name})
 		return cmp.Or(err, ran.Failure)
@@ -89,77 +67,30 @@ func (in *Installation) put(ctx context.Context, e input.Entry, r input.Release,
 		_, err := control.StartAddon.Do(ctx, in.Supervisor, spec)
 		return err
 	}
-	dropped, err := in.track(e, r.Objects, func(o *Object, previous *unstructured.Unstructured) error { return in.putObject(ctx, o, previous) })
+	objects, err := in.manifestsOf(ctx, e, r)
+	if err != nil {
+		return err
+	}
+	var sync waves
+	dropped, err := in.track(e, r, objects, func(o *Object, previous *unstructured.Unstructured) error {
+		if r.Argo {
+			in.enterWave(ctx, &sync, o)
+		}
+		return in.putObject(ctx, o, previous)
+	})
 	for _, o := range slices.Backward(dropped) {
 		err = errors.Join(err, in.Remove(ctx, o))
 	}
 	return err
 }
 
-// track makes read the entry's objects, calling install for each in order with
-// the manifest that it had before. It returns those that the entry no longer has.
-func (in *Installation) track(e input.Entry, read []manifest.Object, install func(o *Object, previous *unstructured.Unstructured) error) ([]*Object, error) {
-	earlier := map[history.Ref]*Object{}
-	for _, o := range in.where(func(o *Object) bool { return o.Entry == e.Name }) {
-		earlier[o.Ref] = o
-	}
-	for _, r := range read {
-		id := history.RefOf(r.Unstructured)
-		if id.Namespace = in.namespaceOf(e, id); !in.namespaced(r.Unstructured) {
-			id.Namespace = ""
-		}
-		o, known := earlier[id]
-		if delete(earlier, id); !known {
-			o = &Object{Ref: id, Entry: e.Name}
-			in.Objects = append(in.Objects, o)
-		}
-		previous := o.Manifest
-		in.Secrets.Learn(r.Unstructured)
-		o.adopt(r.Unstructured, e.Helm != nil)
-		o.Withheld, o.Refused, o.Unready, o.NoNewPods = in.whyWithheld(o.Manifest), "", false, false
-		if err := install(o, cmp.Or(previous, o.Manifest)); err != nil {
-			return nil, err
-		}
-		if !o.Installed() {
-			in.Recorder.Drop(o.Ref)
-		}
-		if err := in.checkpoint(); err != nil {
-			return nil, err
-		}
-	}
-	dropped := in.where(func(o *Object) bool { return earlier[o.Ref] == o })
-	in.Objects = in.where(func(o *Object) bool { return earlier[o.Ref] != o })
-	for _, o := range dropped {
-		in.Recorder.Drop(o.Ref)
-	}
-	return dropped, nil
-}
-
-func (in *Installation) namespaceOf(e input.Entry, id history.Ref) string {
-	return cmp.Or(id.Namespace, e.Namespace, metav1.NamespaceDefault)
-}
-
-func (in *Installation) namespaced(u *unstructured.Unstructured) bool {
-	resource, err := in.Server.lookUp(u.GroupVersionKind())
-	return err != nil || resource.Namespaced
-}
-
-// adopt takes a manifest, less what "kubectl get -o yaml" adds to one.
-func (o *Object) adopt(read *unstructured.Unstructured, FromHelm bool) {
-	read = read.DeepCopy() // The input may serve further runs.
-	o.Manifest, o.FromHelm, o.Version = read, FromHelm, read.GroupVersionKind().Version
-	read.SetNamespace(o.Namespace)
-	for _, key := range []string{"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields", "selfLink"} {
-		unstructured.RemoveNestedField(read.Object, "metadata", key)
-	}
-	if !o.Custom() {
-		delete(read.Object, "status")
-	}
-}
-
 func (in *Installation) putObject(ctx context.Context, o *Object, previous *unstructured.Unstructured) error {
 	if o.Withheld != "" {
 		return nil
+	}
+	if err := in.ensureNamespace(ctx, o.Namespace); err != nil {
+		o.Refused = in.Secrets.Scrub("its namespace could not be created: " + err.Error())
+		return context.Cause(ctx)
 	}
 	var live *unstructured.Unstructured
 	var err error
@@ -208,18 +139,6 @@ func (in *Installation) awaitUsable(ctx context.Context, o *Object) error {
 	return nil
 }
 
-// ensureNamespace creates an entry's namespace, unless its manifests do.
-func (in *Installation) ensureNamespace(ctx context.Context, name string) error {
-	inManifests := slices.ContainsFunc(in.Entries, func(e input.Entry) bool {
-		return slices.ContainsFunc(e.First.Objects, func(o manifest.Object) bool { return o.GetKind() == "Namespace" && o.GetName() == name })
-	})
-	if name == "" || (inManifests && !in.Status.Managed) {
-		return nil
-	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{kube.RunLabel: in.Status.RunID}}}
-	return client.IgnoreAlreadyExists(in.Server.CreateNamespace(ctx, namespace))
-}
-
 // Remove deletes an object if it is the very one that this run created.
 func (in *Installation) Remove(ctx context.Context, o *Object) error {
 	if o.Created == "" {
@@ -241,10 +160,8 @@ func (in *Installation) Remove(ctx context.Context, o *Object) error {
 func (in *Installation) Uninstall(ctx context.Context) error {
 	var errs []error
 	for _, e := range slices.Backward(in.Entries) {
-		if slices.Contains(in.Releases, e.Name) {
-			if _, err := in.helm(ctx, e, "uninstall", e.Helm.Release); !noSuchRelease(err) {
-				errs = append(errs, err)
-			}
+		if slices.Contains(in.Releases, e.Name) && e.First.IsHelmRelease() {
+			errs = append(errs, in.helm(e, e.First).Uninstall(*e.First.Chart))
 		}
 		for _, o := range slices.Backward(in.where(func(o *Object) bool { return o.Entry == e.Name })) {
 			errs = append(errs, in.Remove(ctx, o))

@@ -15,6 +15,8 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/history/recorder"
 	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/secrets"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
@@ -50,6 +52,11 @@ type Installation struct {
 	stored
 	Warnings Warnings
 	untitled []*Object
+	// current is each entry's release on the cluster.
+	current map[string]input.Release
+	names   manifest.Names
+	// namespaces is those that need not be created any more.
+	namespaces map[string]bool
 	// credentials holds the certificate of each user that commands and upgrades act as.
 	credentials map[string]pki.Pair
 
@@ -65,7 +72,10 @@ func New(config Config) *Installation {
 			config.Secrets.Learn(object.Unstructured)
 		}
 	}
-	return &Installation{Config: config, stored: stored{Format: stateFormat}, credentials: map[string]pki.Pair{}}
+	return &Installation{
+		Config: config, stored: stored{Format: stateFormat, RenderedFor: map[string]chart.Capabilities{}}, credentials: map[string]pki.Pair{},
+		current: map[string]input.Release{}, names: manifest.Names{}, namespaces: map[string]bool{},
+	}
 }
 
 // Enter connects afresh, since discovery changes with every step. Requests go to

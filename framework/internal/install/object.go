@@ -10,6 +10,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/history/recorder"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
 // Object is one of the user's objects, with what is remembered of it between
@@ -75,7 +76,7 @@ func entitle(objects []*Object) {
 // Custom reports whether its kind comes from a CRD or an aggregated API.
 func (o *Object) Custom() bool { return isCustom(o.Group) }
 
-func isCustom(group string) bool { return strings.Contains(group, ".") && !builtInGroups[group] }
+func isCustom(group string) bool { return !manifest.BuiltIn(group) }
 
 // Refs returns the objects' Refs.
 func Refs(objects []*Object) []history.Ref {

@@ -89,6 +89,9 @@ func (in *Installation) read(ctx context.Context, o *Object) (r Reading, hopeles
 	switch {
 	case err != nil:
 		r.Unready = err
+	case verdict.Status != status.FailedStatus && waitsByDesign(o, r.Live):
+		r.Unready = unreadyAtRest(o, r.Live)
+	case in.waitsForConsumer(ctx, o, r.Live):
 	case verdict.Status != status.CurrentStatus:
 		r.Unready = fmt.Errorf("%s: %s", verdict.Status, verdict.Message)
 	default:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -70,6 +71,16 @@ func (s *Server) lookUp(kind schema.GroupVersionKind) (metav1.APIResource, error
 		}
 	}
 	return metav1.APIResource{}, fmt.Errorf("%s %s %w by kube-apiserver %s", kind.GroupVersion(), kind.Kind, ErrNotServed, s.Version)
+}
+
+// lacksGroup reports whether no version of a kind's API group is served.
+func (s *Server) lacksGroup(kind schema.GroupVersionKind) bool {
+	_, err := s.lookUp(kind)
+	if !errors.Is(err, ErrNotServed) {
+		return false
+	}
+	groups, err := s.Typed.Discovery().ServerGroups()
+	return err == nil && !slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool { return group.Name == kind.Group })
 }
 
 func (s *Server) resource(kind schema.GroupVersionKind, namespace string) (dynamic.ResourceInterface, error) {

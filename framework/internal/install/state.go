@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/history/recorder"
+	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
@@ -25,6 +27,10 @@ type stored struct {
 	Objects []*Object `json:"objects"`
 	// Releases names the entries whose charts are installed.
 	Releases []string `json:"releases,omitempty"`
+	// Upgraded names the entries that are at their second release.
+	Upgraded []string `json:"upgraded,omitempty"`
+	// RenderedFor is, for a chart without a Helm release, the server that it was rendered for.
+	RenderedFor map[string]chart.Capabilities `json:"renderedFor,omitempty"`
 	// Nodes is each node as it was last seen.
 	Nodes map[string]recorder.NodeSnapshot `json:"nodes,omitempty"`
 }
@@ -72,12 +78,16 @@ func (in *Installation) Restore(stateDir string) error {
 func (in *Installation) Resume(ctx context.Context) error {
 	defer in.entitle()
 	for _, e := range in.Entries {
-		objects := e.First.Objects
-		if e.Helm != nil {
-			var err error
-			if objects, err = in.chartObjects(ctx, e, *e.Helm); err != nil {
-				return err
-			}
+		r := e.First
+		if slices.Contains(in.Upgraded, e.Name) {
+			r = e.Second
+		}
+		objects, err := in.installedObjects(ctx, e, r)
+		if err != nil {
+			return err
+		}
+		if len(objects) > 0 {
+			in.current[e.Name] = r
 		}
 		for _, read := range objects {
 			for _, o := range in.Objects {
@@ -86,7 +96,7 @@ func (in *Installation) Resume(ctx context.Context) error {
 					id.Namespace = ""
 				}
 				if o.Entry == e.Name && o.Ref == id && !o.Watched {
-					o.adopt(read.Unstructured, e.Helm != nil)
+					o.adopt(read.Unstructured, r.Chart != nil)
 				}
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/checks/deprecations"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/objects"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/probes"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/sources"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
 	"github.com/skewwalk/skewwalk/framework/internal/walk"
 )
@@ -14,6 +15,7 @@ import (
 func (s *session) checks() []walk.Check {
 	return []walk.Check{
 		objects.New(s.installation),
+		sources.New(s.installation, s.Skipped),
 		commands.New(s.installation),
 		deprecations.New(s.installation),
 		specs.New(specs.Config{

@@ -67,6 +67,9 @@ func newReport(p *input.Prepared, started time.Time) *report.Report {
 	if limit := p.Plan.Capabilities().Limit; limit != "" {
 		r.Limits = append(r.Limits, limit)
 	}
+	if len(p.Skipped) > 0 {
+		r.Limits = append(r.Limits, p.Unresolved())
+	}
 	for _, defect := range p.Plan.Defects {
 		r.Limits = append(r.Limits, "The simulated defect "+defect+" was switched on")
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/install"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/exit"
@@ -27,9 +28,10 @@ func (s *session) SetUp(ctx context.Context, position control.Position, baseline
 		status.Position = position
 		return baselines(status)
 	}
-	actions := []func() error{addons, checks, entries}
+	nodes := func() error { return s.setUpNodes(ctx) }
+	actions := []func() error{nodes, addons, checks, entries}
 	if s.Plan.Kind.NoCNI || s.Plan.Kind.NoKubeProxy {
-		actions = []func() error{entries, addons, checks}
+		actions = []func() error{nodes, entries, addons, checks}
 	}
 	for _, action := range actions {
 		if err := action(); err != nil {
@@ -40,6 +42,17 @@ func (s *session) SetUp(ctx context.Context, position control.Position, baseline
 		return err
 	}
 	return s.Sync(ctx)
+}
+
+func (s *session) setUpNodes(ctx context.Context) error {
+	if len(s.Nodes) == 0 {
+		return nil
+	}
+	status, err := control.GetStatus.Do(ctx, s.supervisor.Client, control.None{})
+	if err != nil {
+		return err
+	}
+	return install.SetUpNodes(ctx, status.Kubeconfig, s.Nodes)
 }
 
 func (s *session) installEntries(ctx context.Context, position control.Position) error {

@@ -15,11 +15,11 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/input"
 	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
-	"github.com/skewwalk/skewwalk/framework/internal/walk"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/release"
@@ -53,6 +53,9 @@ type verifyDriver struct {
 // the report in request.Out.
 func Verify(ctx context.Context, request input.Request, phase Phase) (Outcome, error) {
 	p, err := readVerifyInput(ctx, request, phase)
+	if errors.Is(err, download.ErrUnreachable) {
+		return Outcome{}, err
+	}
 	if err != nil {
 		return Outcome{}, exit.Usage(err)
 	}
@@ -90,8 +93,8 @@ func readVerifyInput(ctx context.Context, request input.Request, phase Phase) (_
 	if request.Plan, err = planOfPhase(request.Plan, phase.Name, request.Out); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(request.Plan.Install, func(e plan.Entry) bool { return e.Exec != "" || e.Upgrade != nil }) {
-		return nil, errors.New("verify neither runs a process nor upgrades an entry, since nothing of it lasts between the phases")
+	if slices.ContainsFunc(request.Plan.Install, func(e plan.Entry) bool { return e.Exec != "" }) {
+		return nil, errors.New("verify runs no process, since nothing of it lasts between the phases")
 	}
 	p, err := input.Read(ctx, request)
 	if err == nil && !p.Plan.Verify.Disruptive && !catalog.AsksFor(p.Plan.LabelFilter, "disruptive") {
@@ -201,16 +204,4 @@ func (v *verifyDriver) work(ctx context.Context) (err error) {
 	removal := errors.Join(v.installation.Uninstall(ctx), v.target.removeLabelled(ctx, v.record.Label))
 	v.record.Done = removal == nil
 	return errors.Join(err, removal)
-}
-
-func (v *verifyDriver) Stages() []walk.Planned { return []walk.Planned{{Position: v.position}} }
-
-// TakeStep has no step to take, so nothing that goes wrong in it is a finding.
-func (v *verifyDriver) TakeStep(ctx context.Context, position control.Position) error {
-	v.reporter.Log.Declare(history.Effect{Kind: history.ChangesNodes, By: "someone else's upgrade"})
-	_, err := v.Enter(ctx, position)
-	if err == nil {
-		err = errors.Join(v.installation.Resume(ctx), v.startAddons(ctx, true))
-	}
-	return exit.Infrastructure(err)
 }

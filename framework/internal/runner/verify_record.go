@@ -106,5 +106,8 @@ func planOfPhase(given plan.Plan, phase, dir string) (plan.Plan, error) {
 	if !bytes.Equal(texts[0], texts[1]) && !bytes.Equal(texts[0], texts[2]) {
 		return given, fmt.Errorf("the flags differ from the first phase's, which are in %s: repeat them or leave them out", filepath.Join(dir, planFile))
 	}
+	if given.WorkDir == saved.WorkDir && bytes.Equal(texts[0], texts[1]) {
+		saved.Install = given.Install // Only these have their URLs' passwords.
+	}
 	return saved, nil
 }

@@ -88,6 +88,7 @@ func (c workloadCopy) shareNothing(spec map[string]any) {
 	}
 	delete(c.pod, "topologySpreadConstraints")
 	delete(c.pod, "readinessGates")
+	delete(c.pod, "schedulingGates")
 	unstructured.RemoveNestedField(c.pod, "affinity", "podAntiAffinity")
 	unstructured.RemoveNestedField(c.pod, "affinity", "podAffinity")
 }

@@ -42,6 +42,8 @@ type Unit struct {
 // Skipped is something that would be applied, and could not be resolved.
 type Skipped struct{ Subject, Source, Reason string }
 
+func (s Skipped) String() string { return fmt.Sprintf("%s (%s): %s", s.Subject, s.Source, s.Reason) }
+
 // Result is the units in an order in which they can be installed.
 type Result struct {
 	Units   []*Unit

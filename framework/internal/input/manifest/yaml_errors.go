@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
 var (
@@ -67,24 +69,8 @@ func (c chunk) syntaxProblem(err error) *lineError {
 			return at(near, errTemplate)
 		}
 	}
-	return at(line, fmt.Errorf("invalid YAML: %s%s", phrase, likelyCause(lines[:min(line, len(lines))])))
-}
-
-// likelyCause names what copying and pasting leaves near the end of lines, which
-// the parser's phrase does not explain.
-func likelyCause(lines [][]byte) string {
-	text := bytes.Join(lines[max(0, len(lines)-3):], []byte("\n"))
-	for _, c := range []struct{ pattern, cause string }{
-		{`(?m)^ *\t`, "indent with spaces, not tabs"},
-		{"(?m)^```", "remove the Markdown fence"},
-		{`\x{A0}`, "it has a no-break space where a space belongs"},
-		{`(?m)^\s*//`, "// begins no comment"},
-	} {
-		if regexp.MustCompile(c.pattern).Match(text) {
-			return " (" + c.cause + ")"
-		}
-	}
-	return ""
+	end := min(line, len(lines))
+	return at(line, fmt.Errorf("invalid YAML: %s%s", phrase, textfile.LikelyCause(bytes.Join(lines[max(0, end-3):end], []byte("\n")))))
 }
 
 func locate(err error) (line int, phrase string) {

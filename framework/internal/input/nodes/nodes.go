@@ -46,6 +46,23 @@ type Setting struct {
 	Effect corev1.TaintEffect
 }
 
+// Parse reads the user's labels and taints.
+func Parse(labels, taints []string) ([]Setting, error) {
+	var settings []Setting
+	for n, text := range slices.Concat(labels, taints) {
+		parse := ParseLabel
+		if n >= len(labels) {
+			parse = ParseTaint
+		}
+		setting, err := parse(text)
+		if err != nil {
+			return nil, err
+		}
+		settings = append(settings, setting)
+	}
+	return settings, nil
+}
+
 // ParseLabel reads [NODE/]KEY=VALUE.
 func ParseLabel(text string) (Setting, error) {
 	if !strings.Contains(text, "=") {
@@ -116,11 +133,15 @@ func Apply(workers []Node, others []string, settings []Setting) ([]Node, error) 
 
 func (n *Node) set(s Setting) {
 	if s.Effect != "" {
-		taint := corev1.Taint{Key: s.Key, Value: s.Value, Effect: s.Effect}
-		n.Taints = append(slices.DeleteFunc(n.Taints, func(old corev1.Taint) bool { return old.MatchTaint(&taint) }), taint)
+		n.Taints = WithTaint(n.Taints, corev1.Taint{Key: s.Key, Value: s.Value, Effect: s.Effect})
 		return
 	}
 	labels := map[string]string{}
 	maps.Copy(labels, n.Labels)
 	labels[s.Key], n.Labels = s.Value, labels
+}
+
+// WithTaint adds a taint, in place of one with its key and effect.
+func WithTaint(taints []corev1.Taint, taint corev1.Taint) []corev1.Taint {
+	return append(slices.DeleteFunc(taints, func(old corev1.Taint) bool { return old.MatchTaint(&taint) }), taint)
 }

@@ -26,13 +26,16 @@ type Entry struct {
 	// ServiceAccount is the account of an Exec process, in Namespace.
 	ServiceAccount string   `yaml:"serviceAccount,omitempty"`
 	Upgrade        *Upgrade `yaml:"upgrade,omitempty"`
+	// Place is the file and line that define it, if any.
+	Place string `yaml:"-"`
 }
 
-// Source is one release of an entry: manifests, a chart, a command, or a process.
+// Source is one release of an entry: manifests, a chart, a GitOps folder, a command, or a process.
 type Source struct {
 	Files     List[string] `yaml:"files,omitempty"`
 	Kustomize List[string] `yaml:"kustomize,omitempty"`
 	Helm      *Chart       `yaml:"helm,omitempty"`
+	GitOps    string       `yaml:"gitops,omitempty"`
 	Setup     string       `yaml:"setup,omitempty"`
 	Exec      string       `yaml:"exec,omitempty"`
 }
@@ -44,6 +47,7 @@ type Chart struct {
 	Repository string       `yaml:"repository,omitempty"`
 	Version    string       `yaml:"version,omitempty"`
 	Values     List[string] `yaml:"values,omitempty"`
+	Set        List[string] `yaml:"set,omitempty"`
 }
 
 // Upgrade is an entry's next release.
@@ -56,11 +60,13 @@ type Upgrade struct {
 func (s Source) HasManifests() bool { return len(s.Files)+len(s.Kustomize) > 0 }
 
 // HasObjects reports whether skewwalk knows the objects that the source installs.
-func (s Source) HasObjects() bool { return s.HasManifests() || s.Helm != nil }
+func (s Source) HasObjects() bool { return s.HasManifests() || s.Helm != nil || s.GitOps != "" }
 
 func (s Source) kinds() []string {
 	var kinds []string
-	for kind, set := range map[string]bool{"manifests": s.HasManifests(), "helm": s.Helm != nil, "setup": s.Setup != "", "exec": s.Exec != ""} {
+	for kind, set := range map[string]bool{
+		"manifests": s.HasManifests(), "helm": s.Helm != nil, "gitops": s.GitOps != "", "setup": s.Setup != "", "exec": s.Exec != "",
+	} {
 		if set {
 			kinds = append(kinds, kind)
 		}
@@ -79,10 +85,32 @@ func (e Entry) Next() Source {
 		if chart.Release = e.Helm.Release; chart.Values == nil {
 			chart.Values = e.Helm.Values
 		}
+		if chart.Set == nil {
+			chart.Set = e.Helm.Set
+		}
 		next.Helm = &chart
 	}
 	return next
 }
+
+// withoutPasswords returns the source without the user names and passwords in its URLs.
+func (s Source) withoutPasswords() Source {
+	all := func(paths List[string]) (cleaned List[string]) {
+		for _, path := range paths {
+			cleaned = append(cleaned, userInfo.ReplaceAllString(path, "$1"))
+		}
+		return cleaned
+	}
+	s.Files = all(s.Files)
+	if s.Helm != nil {
+		chart := *s.Helm
+		chart.Chart, chart.Repository = userInfo.ReplaceAllString(chart.Chart, "$1"), userInfo.ReplaceAllString(chart.Repository, "$1")
+		chart.Values, s.Helm = all(chart.Values), &chart
+	}
+	return s
+}
+
+var userInfo = regexp.MustCompile(`^([a-z]+://)[^/]*@`)
 
 var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?$`)
 
@@ -97,12 +125,14 @@ func (e Entry) validate() error {
 	kinds := e.kinds()
 	switch {
 	case len(kinds) != 1:
-		return errors.New("give exactly one of: files and kustomize, helm, setup, exec")
+		return errors.New("give exactly one of: files and kustomize, helm, gitops, setup, exec")
 	case e.Helm != nil && (e.Helm.Chart == "" || strings.HasPrefix(e.Helm.Chart, "-")):
 		return errors.New("helm needs a chart")
 	case e.ServiceAccount != "" && e.Exec == "":
 		return errors.New("serviceAccount goes with exec")
 	case e.Upgrade == nil:
+	case e.GitOps != "":
+		return errors.New("a GitOps folder takes no upgrade: walk each revision of it")
 	case e.Upgrade.When != Before && e.Upgrade.When != After:
 		return fmt.Errorf("upgrade.when is %q: use before or after", e.Upgrade.When)
 	case len(e.Upgrade.kinds()) != 1 || e.Upgrade.kinds()[0] != kinds[0]:

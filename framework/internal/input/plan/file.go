@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -58,6 +59,9 @@ func Load(path string, base Plan) (Plan, error) {
 	if err != nil {
 		return Plan{}, fmt.Errorf("the plan %s: %w", path, err)
 	}
+	for n := range base.Install {
+		base.Install[n].Place = path + base.Install[n].Place
+	}
 	return base, nil
 }
 
@@ -71,7 +75,9 @@ func Parse(data []byte, base Plan) (Plan, error) {
 		return Plan{}, err
 	}
 	var header struct {
-		SchemaVersion int `yaml:"schemaVersion"`
+		SchemaVersion int         `yaml:"schemaVersion"`
+		Workers       *int        `yaml:"workers"`
+		Install       []yaml.Node `yaml:"install"`
 	}
 	if yaml.Unmarshal(data, &header) == nil && header.SchemaVersion > SchemaVersion {
 		return Plan{}, fmt.Errorf("it has schemaVersion %d, and this skewwalk reads up to %d", header.SchemaVersion, SchemaVersion)
@@ -81,14 +87,20 @@ func Parse(data []byte, base Plan) (Plan, error) {
 	if err := decoder.Decode(&base); errors.Is(err, io.EOF) {
 		return Plan{}, errors.New("it is empty")
 	} else if err != nil {
-		return Plan{}, explain(err)
+		return Plan{}, explain(err, data)
+	}
+	base.WorkersGiven = base.WorkersGiven || header.Workers != nil
+	// The decoder passes over an empty item.
+	items := slices.DeleteFunc(header.Install, func(item yaml.Node) bool { return item.ShortTag() == "!!null" })
+	for n, item := range items[:min(len(items), len(base.Install))] {
+		base.Install[n].Place = fmt.Sprintf(":%d", item.Line)
 	}
 	for {
 		var extra yaml.Node
 		if err := decoder.Decode(&extra); errors.Is(err, io.EOF) {
 			return base, nil
 		} else if err != nil {
-			return Plan{}, explain(err)
+			return Plan{}, explain(err, data)
 		}
 		if extra.Content[0].ShortTag() != "!!null" {
 			return Plan{}, fmt.Errorf("line %d: a plan is one YAML document", extra.Content[0].Line)
@@ -103,10 +115,10 @@ var (
 )
 
 // explain rewrites the decoder's talk of Go types.
-func explain(err error) error {
+func explain(err error, data []byte) error {
 	var wrong *yaml.TypeError
 	if !errors.As(err, &wrong) {
-		return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + textfile.LikelyCause(data))
 	}
 	sections := []reflect.Type{
 		reflect.TypeFor[Plan](), reflect.TypeFor[KindOptions](), reflect.TypeFor[Probes](), reflect.TypeFor[HTTPProbe](),
@@ -128,17 +140,28 @@ func explain(err error) error {
 func fieldsOf(section reflect.Type) []string {
 	var names []string
 	for field := range section.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" {
-			names = append(names, name)
-		} else {
+		name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		switch name {
+		case "-":
+		case "":
 			names = append(names, fieldsOf(field.Type)...)
+		default:
+			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// Marshal returns the plan as a file that Load reads back.
+// Marshal returns the plan as a file that Load reads back. The file is kept
+// beside the reports, so its inputs' URLs lose their passwords.
 func (p Plan) Marshal() ([]byte, error) {
+	p.Install = slices.Clone(p.Install)
+	for n, e := range p.Install {
+		p.Install[n].Source = e.withoutPasswords()
+		if e.Upgrade != nil {
+			p.Install[n].Upgrade = &Upgrade{e.Upgrade.When, e.Upgrade.withoutPasswords()}
+		}
+	}
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)

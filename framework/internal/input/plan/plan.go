@@ -33,12 +33,17 @@ type Plan struct {
 	Newest               bool               `yaml:"newest,omitempty" flag:"walk newest" help:"take the newest releases for a missing --from or --to"`
 	Pin                  List[skew.Pin]     `yaml:"pin,omitempty"`
 	ControlPlanes        int                `yaml:"controlPlanes" flag:"walk control-planes" help:"control-plane nodes (default 1)"`
-	Workers              int                `yaml:"workers" flag:"walk workers" help:"worker nodes (default 2)"`
+	Workers              int                `yaml:"workers" flag:"walk workers" help:"worker nodes (default 2, or on local as many as your workloads need)"`
 	Nodes                skew.NodePolicy    `yaml:"nodes" flag:"walk nodes WHEN" help:"when nodes follow: each-hop, last or never (default each-hop)" choices:"each-hop last never"`
 	Strategy             skew.Strategy      `yaml:"strategy" flag:"walk strategy NAME" help:"in-place or kubeadm (default in-place)" choices:"in-place kubeadm"`
 	NoDrain              bool               `yaml:"noDrain,omitempty" flag:"walk no-drain" help:"swap kubelets under running pods"`
 	Rollback             bool               `yaml:"rollback,omitempty" flag:"walk rollback" help:"after the last target, walk back to the start"`
 	AllowUnsupportedSkew bool               `yaml:"allowUnsupportedSkew,omitempty" flag:"walk allow-unsupported-skew" help:"run a plan that breaks the skew policy"`
+
+	// WorkersGiven says that the user chose the number of workers.
+	WorkersGiven bool         `yaml:"-"`
+	NodeLabels   List[string] `yaml:"nodeLabels,omitempty" flag:"walk node-label [NODE/]KEY=VALUE" help:"label every worker, or one"`
+	NodeTaints   List[string] `yaml:"nodeTaints,omitempty" flag:"walk node-taint [NODE/]KEY=VALUE:EFFECT" help:"taint every worker, or one"`
 
 	clusters.Tuning `yaml:",inline"`
 	Kind            KindOptions `yaml:"kind,omitempty"`
@@ -53,6 +58,7 @@ type Plan struct {
 	// WorkDir is where commands run and where relative paths begin.
 	WorkDir    string        `yaml:"workDir,omitempty"`
 	LoadImages List[string]  `yaml:"loadImages,omitempty" flag:"walk load-image IMAGE" help:"copy an image from your engine to the kind nodes"`
+	Namespace  string        `yaml:"namespace,omitempty" flag:"checks namespace,n NAME" help:"the namespace of your manifests and charts"`
 	Install    []Entry       `yaml:"install,omitempty"`
 	Checks     List[string]  `yaml:"checks,omitempty" flag:"checks check COMMAND" help:"run a shell command at every stage"`
 	Waivers    []Waiver      `yaml:"waivers,omitempty"`

@@ -9,12 +9,15 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
 const (
 	maxControlPlanes = 7
-	maxWorkers       = 100
+	// MaxWorkers bounds the workers, also those that are derived.
+	MaxWorkers = 100
 )
 
 // Complete names the unnamed entries and checks whatever needs no I/O and no
@@ -37,7 +40,9 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 func (e *Entry) fillNames(position int) {
 	if e.Helm != nil {
 		chart := *e.Helm
-		base := strings.TrimSuffix(strings.ToLower(filepath.Base(chart.Chart)), ".tgz")
+		path, _, _ := strings.Cut(chart.Chart, "?") // A URL's query may hold a token.
+		path, _, _ = strings.Cut(path, "@sha256:")
+		base := strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".tgz")
 		chart.Release = cmp.Or(chart.Release, e.Name, strings.Trim(notInName.ReplaceAllString(base, "-"), "-"), "release")
 		e.Helm, e.Name = &chart, cmp.Or(e.Name, strings.ReplaceAll(chart.Release, ".", "-"))
 	}
@@ -50,8 +55,8 @@ func (p *Plan) checkValues() error {
 		return fmt.Errorf("unknown provider %q: use auto, kind or local", p.Provider)
 	case p.ControlPlanes < 1 || p.ControlPlanes > maxControlPlanes:
 		return fmt.Errorf("%d control planes: use 1 to %d", p.ControlPlanes, maxControlPlanes)
-	case p.Workers < 1 || p.Workers > maxWorkers:
-		return fmt.Errorf("%d workers: use 1 to %d", p.Workers, maxWorkers)
+	case p.Workers < 1 || p.Workers > MaxWorkers:
+		return fmt.Errorf("%d workers: use 1 to %d", p.Workers, MaxWorkers)
 	case p.FlakeAttempts < 0:
 		return errors.New("the number of flake attempts cannot be negative")
 	case p.Dwell < 0:
@@ -110,6 +115,13 @@ func (p *Plan) checkTuning() error {
 }
 
 func (p *Plan) checkEntries() error {
+	switch {
+	case p.Namespace == "":
+	case len(validation.IsDNS1123Label(p.Namespace)) > 0:
+		return fmt.Errorf("the namespace %q must be at most 63 lower-case letters, digits and dashes", p.Namespace)
+	case !slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() }):
+		return errors.New("--namespace goes with -f, -k, --helm or --gitops; verify checks what is there already with --watch-namespace")
+	}
 	for n, entry := range p.Install {
 		if err := entry.validate(); err != nil {
 			return fmt.Errorf("install entry %d (%s): %w", n+1, entry.Name, err)
@@ -117,7 +129,7 @@ func (p *Plan) checkEntries() error {
 		if slices.ContainsFunc(p.Install[:n], func(e Entry) bool { return e.Name == entry.Name }) {
 			return fmt.Errorf("two install entries have the name %s", entry.Name)
 		}
-		if entry.Upgrade != nil && len(p.To) == 0 && !p.Newest {
+		if entry.Upgrade != nil && len(p.To) == 0 && !p.Newest && p.StartsCluster() {
 			return fmt.Errorf("install entry %s has an upgrade, which needs a walk: give a target, if only the starting version", entry.Name)
 		}
 	}

@@ -1,0 +1,103 @@
+// Package sources checks what the user's objects come from. At every stage it
+// renders each chart again and offers the result, and the hooks, as dry runs.
+package sources
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
+	"github.com/skewwalk/skewwalk/framework/internal/install"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/internal/textutil"
+)
+
+// parallelism is how many charts are rendered at once.
+const parallelism = 4
+
+type check struct {
+	walk.Stateless
+	*install.Installation
+	unresolved []gitops.Skipped
+}
+
+// New returns the check. It gives a skipped result for each thing that could not be resolved.
+func New(installation *install.Installation, unresolved []gitops.Skipped) walk.Check {
+	return check{Installation: installation, unresolved: unresolved}
+}
+
+func (c check) Stage(ctx context.Context, _ control.Status) ([]report.Result, error) {
+	results := make([][]report.Result, len(c.Entries))
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for n, e := range c.Entries {
+		group.Go(func() error {
+			results[n] = c.checkEntry(ctx, e)
+			return context.Cause(ctx)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return append(slices.Concat(results...), skipped(c.unresolved)...), nil
+}
+
+func (c check) checkEntry(ctx context.Context, e input.Entry) []report.Result {
+	current := c.Current(e)
+	if current.Chart == nil && !current.Argo {
+		return nil
+	}
+	started := time.Now()
+	var results []report.Result
+	add := func(name, what string, err error) {
+		result := report.Result{Suite: report.SuiteWorkloads, Subject: e.Title(), Name: e.Title() + " " + name, Status: report.Passed}
+		switch {
+		case errors.Is(err, errNoDryRun):
+			result.Status, result.Message = report.Skipped, err.Error()
+		case err != nil:
+			result.Status, result.Message = report.Failed, what+": "+textutil.Shorten(c.Secrets.Scrub(err.Error()), 8000)
+		}
+		result.Seconds, started = time.Since(started).Seconds(), time.Now()
+		results = append(results, result)
+	}
+	next, err := c.RenderNext(ctx, e)
+	switch {
+	case current.Chart == nil:
+	case current.Argo:
+		add("could be synced", fmt.Sprintf("a sync of the chart %s would fail", current.Chart.Chart), cmp.Or(err, c.offerObjects(ctx, next)))
+	default:
+		what := fmt.Sprintf("helm upgrade of the release %s, with the chart %s, would fail", current.Chart.Name, current.Chart.Chart)
+		add("could be upgraded", what, cmp.Or(err, c.offerObjects(ctx, next)))
+	}
+	if len(next.Hooks) > 0 {
+		add("could create its hooks", "the API server refuses a hook", c.offerHooks(ctx, next.Hooks))
+	}
+	return results
+}
+
+// skipped gives one result for each subject, with all its reasons.
+func skipped(unresolved []gitops.Skipped) []report.Result {
+	var results []report.Result
+	position := map[string]int{}
+	for _, s := range unresolved {
+		name, reason := strings.Replace(s.Subject, " ", "/", 1)+" is resolved", s.Source+": "+s.Reason
+		n, seen := position[name]
+		if seen {
+			results[n].Message += "\n" + reason
+			continue
+		}
+		position[name] = len(results)
+		results = append(results, report.Result{Suite: report.SuiteWorkloads, Name: name, Status: report.Skipped, Message: reason})
+	}
+	return results
+}

@@ -1,0 +1,50 @@
+package input
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+)
+
+// readGitOps adds an entry for each thing that Flux or Argo CD would apply.
+func (r *entryReader) readGitOps(ctx context.Context, planned plan.Entry) error {
+	result, err := gitops.Resolve(ctx, gitops.Request{Path: r.shortPath(planned.GitOps), KubeVersion: r.startVersion(), Charts: &r.charts})
+	if err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		r.Progress.Say(note)
+	}
+	r.Skipped = append(r.Skipped, result.Skipped...)
+	switch {
+	case len(result.Units) > 0:
+	case len(result.Skipped) == 0:
+		return fmt.Errorf("%s holds nothing that Flux or Argo CD would apply", planned.GitOps)
+	case len(r.Plan.Install) == 1:
+		return fmt.Errorf("nothing in %s can be resolved: %s", planned.GitOps, listed(result.Skipped, mostSkippedShown))
+	}
+	for _, unit := range result.Units {
+		e := Entry{Entry: planned, First: Release{Objects: unit.Objects, Chart: unit.Release, Argo: unit.Argo, Hooks: unit.Hooks}}
+		e.Name, e.Namespace, e.Place = unit.Title, cmp.Or(unit.Namespace, planned.Namespace), unit.Source
+		// An Application may have several sources.
+		for n := 2; slices.ContainsFunc(r.Entries, func(other Entry) bool { return other.Name == e.Name }); n++ {
+			e.Name = fmt.Sprintf("%s/%d", unit.Title, n)
+		}
+		r.Entries = append(r.Entries, e)
+	}
+	return nil
+}
+
+const mostSkippedShown = 20
+
+// Unresolved says in a sentence what the GitOps folders hold and the run lacks, or is "".
+func (p *Prepared) Unresolved() string {
+	if len(p.Skipped) == 0 {
+		return ""
+	}
+	return "Skipped, since it could not be resolved: " + listed(p.Skipped, mostSkippedShown)
+}

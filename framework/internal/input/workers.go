@@ -1,0 +1,57 @@
+package input
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/framework/internal/input/nodes"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+)
+
+// fitNodes decides what each node gets and, where nodes are simulated, how many workers there are.
+func (p *Prepared) fitNodes() error {
+	settings, err := nodes.Parse(p.Plan.NodeLabels, p.Plan.NodeTaints)
+	if err != nil {
+		return err
+	}
+	topology := p.Plan.Route(false).Topology
+	request := nodes.Request{Least: p.Plan.Workers, Most: p.Plan.Workers, Settings: settings}
+	var objects []manifest.Object
+	var controlPlanes []string
+	if topology.SimulatedNodes {
+		for _, e := range p.Entries {
+			objects = append(objects, e.First.Objects...)
+			objects = append(objects, e.Second.Objects...)
+		}
+	} else {
+		controlPlanes = topology.ControlPlaneNames()
+	}
+	if topology.SimulatedNodes && !p.Plan.WorkersGiven {
+		request.Most = plan.MaxWorkers
+	}
+	workers := nodes.Fit(objects, request)
+	p.Nodes, err = nodes.Apply(workers, controlPlanes, settings)
+	if err != nil {
+		return err
+	}
+	if len(p.Specs) > 0 && !slices.ContainsFunc(p.Nodes[:len(workers)], takesAnyPod) {
+		return errors.New("every worker has a taint, and the suites' pods tolerate none: leave one without, as in --node-taint worker-1/KEY=VALUE:EFFECT")
+	}
+	if len(workers) > p.Plan.Workers || slices.ContainsFunc(workers, func(n nodes.Node) bool { return len(n.Details()) > 0 }) {
+		p.Progress.Sayf("nodes: %d simulated workers, made to fit what your workloads ask for", len(workers))
+	}
+	p.Plan.Workers = len(workers)
+	p.Nodes = slices.DeleteFunc(p.Nodes, func(n nodes.Node) bool { return len(n.Details()) == 0 })
+	for _, node := range p.Nodes {
+		p.Progress.Sayf("  %s: %s", node.Name, strings.Join(node.Details(), ", "))
+	}
+	return nil
+}
+
+func takesAnyPod(node nodes.Node) bool {
+	return !slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
+}
