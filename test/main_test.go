@@ -51,6 +51,7 @@ type walkReport struct {
 		Results  []result
 	} `json:"stages"`
 	Warnings []struct{ Stage, Message string } `json:"warnings"`
+	Changes  []change                          `json:"changes"`
 	Probes   []struct {
 		Name    string
 		Samples int
@@ -62,6 +63,8 @@ type walkReport struct {
 }
 
 type result struct{ Suite, Name, Status, Message string }
+
+type change struct{ Stage, Step, Kind, Subject, Message, Before, After string }
 
 // invocation is one call of the binary.
 type invocation struct {

@@ -59,6 +59,11 @@ func (f *planFlags) ownThingsFlags() {
 		p.Install = append(p.Install, plan.Entry{Source: plan.Source{GitOps: path}})
 		return err
 	})
+	f.add("refuse", "PATH", "offer manifests that the cluster must refuse, at every stage", func(p *plan.Plan, path string) (err error) {
+		path, err = fromHere(p, path)
+		p.Refuse = append(p.Refuse, path)
+		return err
+	})
 	f.add("setup", "COMMAND", "run a shell command once, at the baseline", func(p *plan.Plan, command string) error {
 		p.Install = append(p.Install, plan.Entry{Source: plan.Source{Setup: command}})
 		return nil

@@ -32,6 +32,7 @@ type Event struct {
 	Exit       *Exit       `json:"exit,omitempty"`
 	Samples    *Samples    `json:"samples,omitempty"`
 	Deprecated *Deprecated `json:"deprecated,omitempty"`
+	Calls      *Calls      `json:"calls,omitempty"`
 }
 
 // Followed begins the record of one of the user's objects.
@@ -206,6 +207,24 @@ type Deprecated struct {
 	By        Writer `json:"by"`
 	API       string `json:"api"`
 	RemovedIn string `json:"removedIn,omitempty"`
+}
+
+// Calls is how one program's requests of one sort were answered since the last such event.
+type Calls struct {
+	By Writer `json:"by"`
+	// Resource has its group but no version, so that a program may move from one to another.
+	Resource string `json:"resource"`
+	Verb     string `json:"verb"`
+	// Succeeded is the time of the last success, and Refused the last few answers of 403, 404 and 422.
+	Succeeded time.Time `json:"succeeded,omitzero"`
+	Refused   []Refusal `json:"refused,omitempty"`
+}
+
+// Refusal is one refused request.
+type Refusal struct {
+	At      time.Time `json:"at"`
+	Code    int       `json:"code"`
+	Version string    `json:"version"`
 }
 
 // Self is the User of skewwalk's own harmless updates.

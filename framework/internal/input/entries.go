@@ -66,6 +66,9 @@ func (p *Prepared) readEntries(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.readRefused(ctx); err != nil {
+		return fmt.Errorf("--refuse: %w", err)
+	}
 	var all []manifest.Object
 	for _, e := range p.Entries {
 		if e.HasManifests() {

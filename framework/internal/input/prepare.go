@@ -14,6 +14,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/nodes"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
@@ -54,6 +55,8 @@ type Prepared struct {
 	Specs   []catalog.Spec
 	Addons  []addon.Spec
 	Entries []Entry
+	// Refused holds the objects that the cluster must refuse.
+	Refused []manifest.Object
 	// Skipped is what the GitOps folders ask for, and could not be resolved.
 	Skipped []gitops.Skipped
 	// Nodes is those that get labels, taints or capacity.

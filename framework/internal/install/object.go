@@ -49,8 +49,8 @@ func (o *Object) GVK() schema.GroupVersionKind {
 // Installed reports whether it was put on the cluster, or was there.
 func (o *Object) Installed() bool { return o.Withheld == "" && o.Refused == "" }
 
-// entitle gives each new object the shortest title that no other could claim.
-func entitle(objects []*Object) {
+// Entitle gives each new object the shortest title that no other could claim.
+func Entitle(objects []*Object) {
 	forms := []func(history.Ref) string{
 		func(id history.Ref) string { return id.Kind + "/" + id.Name },
 		func(id history.Ref) string {

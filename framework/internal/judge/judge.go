@@ -30,12 +30,13 @@ type Verdict struct {
 // Stage judges the stage with which a history ends, in the light of all that came before it.
 func Stage(h history.History, stage string) Verdict {
 	j := &judge{effects: indexEffects(h.Effects), objects: map[history.Ref]*object{}, programs: map[string][]string{}}
+	j.calls = map[callSort]*callRecord{}
 	for _, event := range h.Events {
 		j.enter(event.Stage)
 		j.see(event)
 	}
 	j.enter(stage)
-	j.Results = slices.Concat(j.exitResults(), j.objectResults(), j.probeResults())
+	j.Results = slices.Concat(j.exitResults(), j.objectResults(), j.callResults(), j.probeResults())
 	return j.Verdict
 }
 
@@ -49,6 +50,7 @@ type judge struct {
 	// clock counts events, to order requests against the objects' times of rest.
 	clock    int
 	requests map[history.Target]request
+	calls    map[callSort]*callRecord
 
 	stage string
 	stageState
@@ -102,6 +104,8 @@ func (j *judge) see(e history.Event) {
 		j.programs[e.Started.User] = append(j.programs[e.Started.User], e.Started.Program)
 	case e.Exit != nil:
 		j.exits = append(j.exits, e)
+	case e.Calls != nil:
+		j.seeCalls(*e.Calls)
 	case e.Samples != nil:
 		j.samples = append(j.samples, *e.Samples)
 	}

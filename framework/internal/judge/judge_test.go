@@ -149,3 +149,33 @@ func TestExits(t *testing.T) {
 		}},
 	})
 }
+
+func TestCalls(t *testing.T) {
+	call := func(s *script, codes ...int) {
+		calls := &history.Calls{By: operator, Resource: "widgets.example.com", Verb: "list"}
+		for _, code := range codes {
+			s.now = s.now.Add(time.Second)
+			if code == 200 {
+				calls.Succeeded = s.now
+			} else {
+				calls.Refused = append(calls.Refused, history.Refusal{At: s.now, Code: code, Version: "v1"})
+			}
+		}
+		s.add(history.Event{Calls: calls})
+	}
+	after := func(baseline int, step func(*script)) func(*script) {
+		return func(s *script) {
+			s.Enter("baseline")
+			call(s, baseline)
+			s.Enter("step")
+			step(s)
+		}
+	}
+	check(t, map[string]verdictCase{
+		"they keep failing": {"failed the calls of meddler keep succeeding: list widgets.example.com (v1)*404*", after(200, func(s *script) { call(s, 200, 404, 404) })},
+		"one fails":         {"", after(200, func(s *script) { call(s, 403) })},
+		"they recover":      {"", after(200, func(s *script) { call(s, 403, 403, 200) })},
+		"they never worked": {"", after(403, func(s *script) { call(s, 403, 403) })},
+		"its server starts": {"", after(200, func(s *script) { s.during(loneServerAway, func() { call(s, 403, 403) }) })},
+	})
+}

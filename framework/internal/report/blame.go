@@ -116,7 +116,11 @@ func (r *Report) headline() string {
 	case r.Outcome() == Fail:
 		return "The run failed, although no check did."
 	}
-	return fmt.Sprintf("No check failed in %s.", plural(len(r.Stages), "stage"))
+	headline := "No check failed in " + plural(len(r.Stages), "stage")
+	if len(r.Changes) > 0 {
+		headline += ", but " + plural(len(r.Changes), "thing") + " changed"
+	}
+	return headline + "."
 }
 
 // tally counts the results. Skipped ones are always named, so that a pass
@@ -127,6 +131,9 @@ func (r *Report) tally() string {
 		if count := r.Count(status); count > 0 || status != Flaked && status != Waived {
 			parts = append(parts, fmt.Sprintf("%d %s", count, status))
 		}
+	}
+	if len(r.Changes) > 0 {
+		parts = append(parts, plural(len(r.Changes), "change"))
 	}
 	stages := plural(len(r.Stages), "stage")
 	if len(r.Planned) > len(r.Stages) {
@@ -189,6 +196,7 @@ func (r *Report) settled() *Report {
 	c := *r
 	c.SchemaVersion, c.Verdict = SchemaVersion, r.Outcome()
 	c.Planned, c.Warnings = orEmpty(r.Planned), orEmpty(r.Warnings)
+	c.Changes = orEmpty(r.Changes)
 	c.Probes = orEmpty(slices.Clone(r.Probes))
 	for n := range c.Probes {
 		c.Probes[n].Outages = orEmpty(c.Probes[n].Outages)

@@ -17,6 +17,7 @@ type runPage struct {
 	Facts      []Evidence
 	Causes     []causeView
 	MoreCauses int
+	Changes    []changeView
 	Warnings   []Warning
 	Columns    []columnView
 	Versions   []versionRow
@@ -56,7 +57,7 @@ func (r *Report) writeHTML(w io.Writer) error {
 	p := runPage{
 		page:  page{Title: r.label(), Verdict: r.Verdict, Headline: r.headline(), Tally: r.tally()},
 		Error: r.Error, Facts: r.facts(), Warnings: r.distinctWarnings(), Versions: r.versionRows(),
-		PageSize: htmlRows, Statuses: statuses(), Timeline: r.timeline(),
+		PageSize: htmlRows, Statuses: statuses(), Timeline: r.timeline(), Changes: r.changeViews(),
 	}
 	for n, c := range r.columns(false) {
 		p.Columns = append(p.Columns, columnView{c.group, c.name, r.Stages[n].ID})

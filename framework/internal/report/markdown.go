@@ -97,6 +97,7 @@ func (r *Report) writeSummary(w io.Writer) error {
 	m.add("")
 	r.summariseFailures(m)
 	r.summariseFlakes(m)
+	r.summariseChanges(m)
 	r.summariseGrid(m)
 	r.summariseProbes(m)
 	warnings := r.distinctWarnings()

@@ -57,6 +57,7 @@ type Report struct {
 	FirstFailure *Failure  `json:"firstFailure"`
 	Stages       []Stage   `json:"stages"`
 	Warnings     []Warning `json:"warnings"`
+	Changes      []Change  `json:"changes"`
 	Probes       []Probe   `json:"probes"`
 	Restarts     []Restart `json:"restarts,omitempty"`
 }

@@ -56,6 +56,7 @@ func (r *Report) Print(w io.Writer, colour bool) {
 	s, t := r.settled(), &terminal{colour: colour}
 	s.printGrid(t)
 	s.printWarnings(t)
+	s.printChanges(t)
 	s.printFlakes(t)
 	s.printFailures(t)
 	s.printVerdict(t)

@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"github.com/skewwalk/skewwalk/framework/internal/checks/changes"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/commands"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/deprecations"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/objects"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/probes"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/refusals"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/restarts"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/sources"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
 	"github.com/skewwalk/skewwalk/framework/internal/walk"
@@ -14,8 +17,11 @@ import (
 // before a disruptive spec can disturb them. The probes sample until the end.
 func (s *session) checks() []walk.Check {
 	return []walk.Check{
+		restarts.New(s.installation),
 		objects.New(s.installation),
 		sources.New(s.installation, s.Skipped),
+		refusals.New(s.installation, s.Refused),
+		changes.New(s.installation, s.reporter.Changed),
 		commands.New(s.installation),
 		deprecations.New(s.installation),
 		specs.New(specs.Config{

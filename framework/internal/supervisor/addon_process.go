@@ -129,11 +129,11 @@ func (p *addonProcess) watch(watched *process.Process, started time.Time) {
 	case <-p.life.Done():
 	}
 	if await.Until(p.life, p.serverReady) == nil {
-		p.startAgain(watched, serverReady && at.Sub(started) < quickExit)
+		p.relaunch(watched, serverReady && at.Sub(started) < quickExit)
 	}
 }
 
-func (p *addonProcess) startAgain(exited *process.Process, quick bool) {
+func (p *addonProcess) relaunch(exited *process.Process, quick bool) {
 	p.processMu.Lock()
 	defer p.processMu.Unlock()
 	if p.process != exited {
@@ -178,10 +178,11 @@ func (p *addonProcess) current(ctx context.Context) (instance, error) {
 func (p *addonProcess) restart(_ context.Context, graceful bool) error {
 	p.processMu.Lock()
 	defer p.processMu.Unlock()
-	if graceful {
+	if p.process != nil && graceful {
 		p.process.Stop(stopGrace)
+	} else if p.process != nil {
+		p.process.Kill()
 	}
-	p.process.Kill()
 	return p.launch()
 }
 

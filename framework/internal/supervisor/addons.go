@@ -202,6 +202,9 @@ func (a *addons) moveTo(ctx context.Context, release string) error {
 
 func (a *addons) awaitAll(ctx context.Context) error {
 	return a.each(func(h *hosted) error {
+		if isDown(h.program) {
+			return nil
+		}
 		_, err := h.await(ctx, "")
 		return err
 	})

@@ -88,6 +88,7 @@ func (s *supervisor) routes(keep, shutdown func()) http.Handler {
 	control.StartAddon.Handle(mux, s.addons.start)
 	control.GetAddon.Handle(mux, s.addons.get)
 	control.RestartAddon.Handle(mux, s.addons.restart)
+	control.StartAgain.Handle(mux, s.addons.startAgain)
 	control.GetAddonLog.Handle(mux, s.addons.logEndOf)
 	control.LoadImage.Handle(mux, noAnswer(s.cluster.LoadImage))
 	control.IssueCredentials.Handle(mux, func(ctx context.Context, user string) (pki.Pair, error) {

@@ -57,6 +57,16 @@ func (r *Reporter) Warn(message string) {
 	}
 }
 
+// Changed adds a change, which began in the current stage.
+func (r *Reporter) Changed(change report.Change) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, text := range []*string{&change.Message, &change.Before, &change.After} {
+		*text = r.Secrets.Scrub(*text)
+	}
+	r.Report.Changes = append(r.Report.Changes, change)
+}
+
 // Limit records something that the run could not check.
 func (r *Reporter) Limit(text string) {
 	r.mu.Lock()

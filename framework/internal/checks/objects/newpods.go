@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
-	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
 	"github.com/skewwalk/skewwalk/framework/internal/install"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -57,32 +57,30 @@ func (s suite) checkNewPods(ctx context.Context, o *install.Object, nodes []core
 			return skipped("it cannot be read")
 		}
 	}
-	c := newCopy(o, source, s.Status.RunID)
+	c := copies.Of(o, source, s.Status.RunID)
 	if o.Group == "batch" {
 		return s.checkAdmitted(ctx, o, c)
 	}
-	eligible, err := c.eligible(nodes)
+	eligible, err := c.Eligible(nodes)
 	node := s.steppedNode()
 	switch {
 	case err != nil:
 	case slices.Contains(eligible, node):
-		err = c.pin(node)
+		err = c.Pin(node)
 	case o.Kind == "DaemonSet" && len(eligible) == 0:
 		return skipped("no node matches it")
 	case o.Kind == "DaemonSet":
-		err = c.pin(eligible[len(eligible)-1])
+		err = c.Pin(eligible[len(eligible)-1])
 	}
 	if err != nil {
 		return failed("%s: %v", o.Ref, err)
 	}
-	twin := &install.Object{Ref: history.RefOf(c.Unstructured), Version: c.GroupVersionKind().Version, Title: o.Title, FromHelm: true}
-	created, err := s.Server.CreateFrom(ctx, twin, c.Unstructured, install.ForReal)
+	twin, _, err := copies.Create(ctx, s.Server, c.Unstructured, install.ForReal)
 	if err != nil && strings.Contains(err.Error(), "exceeded quota") {
 		return skipped(fmt.Sprintf("%v: %v", errNoRoom, err))
 	} else if err != nil {
 		return outcomeOfWrite(o, "cannot get new pods: a copy was refused", err)
 	}
-	twin.Created = created.GetUID()
 	out := s.awaitCopy(ctx, o, c)
 	if err := s.Remove(context.WithoutCancel(ctx), twin); err != nil {
 		s.Warn(err.Error())
@@ -92,19 +90,19 @@ func (s suite) checkNewPods(ctx context.Context, o *install.Object, nodes []core
 
 // checkAdmitted only offers a job's pod to the server, because running it again
 // would repeat its work.
-func (s suite) checkAdmitted(ctx context.Context, o *install.Object, c workloadCopy) outcome {
-	pod := &unstructured.Unstructured{Object: c.template}
+func (s suite) checkAdmitted(ctx context.Context, o *install.Object, c copies.Workload) outcome {
+	pod := &unstructured.Unstructured{Object: c.Template}
 	pod.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Pod"))
 	pod.SetNamespace(o.Namespace)
 	pod.SetName(c.GetName())
-	_, err := s.Server.CreateFrom(ctx, &install.Object{Ref: history.RefOf(pod), Version: "v1", Title: o.Title, FromHelm: true}, pod, install.DryRun)
+	_, _, err := copies.Create(ctx, s.Server, pod, install.DryRun)
 	if out := outcomeOfWrite(o, "cannot get new pods", err); out.status != report.Passed {
 		return out
 	}
 	return skipped("the API server admits its pod, which was not started, since that would repeat the job's work")
 }
 
-func (s suite) awaitCopy(ctx context.Context, o *install.Object, c workloadCopy) outcome {
+func (s suite) awaitCopy(ctx context.Context, o *install.Object, c copies.Workload) outcome {
 	limit := s.ReadyTimeout
 	if o.NoNewPods {
 		limit /= 3
@@ -115,7 +113,7 @@ func (s suite) awaitCopy(ctx context.Context, o *install.Object, c workloadCopy)
 	var startedAt, eventsAt time.Time
 	err := await.Within(ctx, limit, func(ctx context.Context) error {
 		var pods corev1.PodList
-		if err := s.Server.List(ctx, &pods, client.InNamespace(o.Namespace), client.MatchingLabels{copyLabel: c.GetName()}, fromCache); err != nil {
+		if err := s.Server.List(ctx, &pods, client.InNamespace(o.Namespace), client.MatchingLabels{copies.Label: c.GetName()}, fromCache); err != nil {
 			return err
 		}
 		if len(pods.Items) == 0 {
@@ -162,7 +160,7 @@ func (s suite) awaitCopy(ctx context.Context, o *install.Object, c workloadCopy)
 // fromCache keeps polling from scanning etcd.
 var fromCache = &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
 
-func (s suite) whyNoPod(ctx context.Context, c workloadCopy, waited time.Duration) error {
+func (s suite) whyNoPod(ctx context.Context, c copies.Workload, waited time.Duration) error {
 	if waited > time.Second && strings.Contains(s.Server.Events(ctx, c.GetNamespace(), c.GetName()), "exceeded quota") {
 		return await.Final(fmt.Errorf("%w in the namespace's quota", errNoRoom))
 	}

@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
 	"github.com/skewwalk/skewwalk/framework/internal/install"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
-	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 const touchAnnotation = "skewwalk.local/updated-at"
@@ -122,21 +122,7 @@ func lostFields(o *install.Object, before, after *unstructured.Unstructured) str
 // checkCreatable creates the object under its own name, as a dry run. A server
 // looks for the name last of all, so "already exists" means that all else passed.
 func (s suite) checkCreatable(ctx context.Context, o *install.Object) outcome {
-	fresh := o.Manifest.DeepCopy()
-	// The existing object holds these, and only one can.
-	if o.Is("", "Service") {
-		if kube.Text(fresh.Object, "spec", "clusterIP") != "None" {
-			unstructured.RemoveNestedField(fresh.Object, "spec", "clusterIP")
-			unstructured.RemoveNestedField(fresh.Object, "spec", "clusterIPs")
-		}
-		unstructured.RemoveNestedField(fresh.Object, "spec", "healthCheckNodePort")
-		for _, port := range kube.Items(fresh.Object, "spec", "ports") {
-			delete(port, "nodePort")
-		}
-	} else if o.Is("scheduling.k8s.io", "PriorityClass") {
-		delete(fresh.Object, "globalDefault")
-	}
-	_, err := s.Server.CreateFrom(ctx, o, fresh, install.DryRun)
+	_, err := s.Server.CreateFrom(ctx, o, copies.Unallocated(o.Manifest), install.DryRun)
 	if apierrors.IsAlreadyExists(err) {
 		return passed
 	}

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,10 +42,14 @@ type auditEvent struct {
 	Verb, RequestURI, UserAgent string
 	User                        struct{ Username string }
 	ObjectRef                   struct{ APIGroup, APIVersion, Resource, Subresource, Namespace, Name string }
-	ResponseStatus              struct{ Code int }
-	RequestObject               json.RawMessage
-	ResponseObject              json.RawMessage
-	Annotations                 map[string]string
+	ResponseStatus              struct {
+		Code            int
+		Reason, Message string
+	}
+	RequestReceivedTimestamp time.Time
+	RequestObject            json.RawMessage
+	ResponseObject           json.RawMessage
+	Annotations              map[string]string
 }
 
 func (e auditEvent) writer() history.Writer {
@@ -76,6 +81,8 @@ func (r *Recorder) MayHaveWritten(ctx context.Context, user string) (bool, error
 }
 
 func (r *Recorder) readAuditEvents(log io.Reader) error {
+	var calls callTally
+	defer func() { r.Log.Record(calls.events...) }()
 	for lines := bufio.NewReader(log); ; {
 		line, err := lines.ReadBytes('\n')
 		// Most lines are skewwalk's own calls, which are not worth decoding.
@@ -84,6 +91,7 @@ func (r *Recorder) readAuditEvents(log io.Reader) error {
 		if !own && json.Unmarshal(line, &e) == nil { // A server that was killed may have left half a line.
 			r.seeDeprecated(e)
 			r.seeWrite(e)
+			calls.add(e)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil

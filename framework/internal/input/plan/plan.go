@@ -61,13 +61,14 @@ type Plan struct {
 	Namespace  string        `yaml:"namespace,omitempty" flag:"checks namespace,n NAME" help:"the namespace of your manifests and charts"`
 	Install    []Entry       `yaml:"install,omitempty"`
 	Checks     List[string]  `yaml:"checks,omitempty" flag:"checks check COMMAND" help:"run a shell command at every stage"`
+	Refuse     List[string]  `yaml:"refuse,omitempty"`
 	Waivers    []Waiver      `yaml:"waivers,omitempty"`
 	Probes     Probes        `yaml:"probes,omitempty"`
 	Verify     VerifyOptions `yaml:"verify,omitempty"`
 
 	Dwell time.Duration `yaml:"dwell,omitempty" flag:"checks dwell" help:"stay at least D in each stage before judging it"`
 
-	Strict     bool `yaml:"strict,omitempty" flag:"checks strict" help:"fail on deprecations, and on specs that flaked"`
+	Strict     bool `yaml:"strict,omitempty" flag:"checks strict" help:"fail on changes, deprecations, and specs that flaked"`
 	FailFast   bool `yaml:"failFast,omitempty" flag:"walk fail-fast" help:"stop after the first stage with a failure"`
 	FailOnSkip bool `yaml:"failOnSkip,omitempty" flag:"checks fail-on-skip" help:"exit 1 if anything was skipped"`
 
@@ -104,7 +105,7 @@ func Default() Plan {
 
 // HasOwnThings reports whether the user brought anything to check.
 func (p Plan) HasOwnThings() bool {
-	return len(p.Checks)+len(p.Verify.WatchNamespaces) > 0 || slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() })
+	return len(p.Checks)+len(p.Refuse)+len(p.Verify.WatchNamespaces) > 0 || slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() })
 }
 
 // RunsCommands reports whether the plan has a check or a set-up command.

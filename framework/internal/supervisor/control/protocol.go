@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"net/http"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -35,8 +36,10 @@ var (
 	StartAddon   = Call[addon.Spec, Addon]{"start-addon"}
 	GetAddon     = Call[string, Addon]{"get-addon"}
 	RestartAddon = Call[AddonRestart, Addon]{"restart-addon"}
-	GetAddonLog  = Call[string, string]{"get-addon-log"}
-	LoadImage    = Call[string, None]{"load-image"}
+	// StartAgain restarts a process, and returns how it failed if it did not stay up. It then stays down.
+	StartAgain  = Call[Trial, string]{"start-again"}
+	GetAddonLog = Call[string, string]{"get-addon-log"}
+	LoadImage   = Call[string, None]{"load-image"}
 	// GetMetrics returns an instance's /metrics page. Without a node it asks the component's first instance.
 	GetMetrics = Call[skew.Instance, string]{"get-metrics"}
 	// CollectLogs updates the log folder.
@@ -131,6 +134,12 @@ func (a Addon) HTTPClient() *http.Client {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(a.CA)
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: a.ServerName}, ForceAttemptHTTP2: true}}
+}
+
+// Trial asks for a program to be started again, and to stay up for a time.
+type Trial struct {
+	Name   string
+	Uptime time.Duration
 }
 
 // AddonRestart asks for an add-on to be stopped and started.

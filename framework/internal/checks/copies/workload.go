@@ -1,4 +1,5 @@
-package objects
+// Package copies makes objects that can be created beside the user's own.
+package copies
 
 import (
 	"fmt"
@@ -17,32 +18,34 @@ import (
 	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
-const copyLabel = "skewwalk.local/copy"
+// Label holds a copy's name, on its pods and whatever else inherits their labels.
+const Label = "skewwalk.local/copy"
 
-// workloadCopy is a workload with one pod that can run beside the original. It
+// Workload is a workload with one pod that can run beside the original. It
 // is edited as plain content, because our types would drop an old release's fields.
-type workloadCopy struct {
+type Workload struct {
 	*unstructured.Unstructured
-	// template and pod are parts of the copy, not copies of them.
-	template, pod map[string]any
+	// Template and Pod, its spec, are parts of the copy, not copies of them.
+	Template, Pod map[string]any
 }
 
-func newCopy(o *install.Object, live *unstructured.Unstructured, runID string) workloadCopy {
+// Of copies an object that has a pod template.
+func Of(o *install.Object, live *unstructured.Unstructured, runID string) Workload {
 	name := strings.TrimRight(strings.ReplaceAll(o.Name[:min(len(o.Name), 30)], ".", "-"), "-") + "-copy-" + rand.String(5)
-	c := workloadCopy{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": runtime.DeepCopyJSONValue(live.Object["spec"])}}}
+	c := Workload{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": runtime.DeepCopyJSONValue(live.Object["spec"])}}}
 	c.SetGroupVersionKind(live.GroupVersionKind())
 	c.SetNamespace(o.Namespace)
 	c.SetName(name)
 	c.SetLabels(map[string]string{kube.RunLabel: runID})
-	c.template = c.Object
+	c.Template = c.Object
 	for _, key := range o.TemplatePath() {
-		c.template, _ = c.template[key].(map[string]any)
+		c.Template, _ = c.Template[key].(map[string]any)
 	}
-	c.pod, _ = c.template["spec"].(map[string]any)
+	c.Pod, _ = c.Template["spec"].(map[string]any)
 
 	// Labels of its own keep it out of the original's Services and budgets.
-	labels := map[string]any{copyLabel: name, kube.RunLabel: runID}
-	_ = unstructured.SetNestedMap(c.template, labels, "metadata", "labels") // Its metadata is a map, or absent.
+	labels := map[string]any{Label: name, kube.RunLabel: runID}
+	_ = unstructured.SetNestedMap(c.Template, labels, "metadata", "labels") // Its metadata is a map, or absent.
 	spec, _ := c.Object["spec"].(map[string]any)
 	switch {
 	case o.Is("", "Pod"):
@@ -61,10 +64,10 @@ func newCopy(o *install.Object, live *unstructured.Unstructured, runID string) w
 
 // shareNothing gives up the volumes, ports and placement rules that the original
 // holds, or that refer to its labels.
-func (c workloadCopy) shareNothing(spec map[string]any) {
+func (c Workload) shareNothing(spec map[string]any) {
 	scratch := func(name string) any { return map[string]any{"name": name, "emptyDir": map[string]any{}} }
 	var volumes []any
-	for _, volume := range kube.Items(c.pod, "volumes") {
+	for _, volume := range kube.Items(c.Pod, "volumes") {
 		if kube.Has(volume, "persistentVolumeClaim") || kube.Has(volume, "ephemeral") {
 			volumes = append(volumes, scratch(kube.Text(volume, "name")))
 		} else {
@@ -76,28 +79,28 @@ func (c workloadCopy) shareNothing(spec map[string]any) {
 		volumes = append(slices.DeleteFunc(volumes, func(v any) bool { return v.(map[string]any)["name"] == name }), scratch(name))
 	}
 	delete(spec, "volumeClaimTemplates")
-	c.pod["volumes"], c.pod["terminationGracePeriodSeconds"] = volumes, int64(1)
-	for _, container := range slices.Concat(kube.Items(c.pod, "containers"), kube.Items(c.pod, "initContainers")) {
+	c.Pod["volumes"], c.Pod["terminationGracePeriodSeconds"] = volumes, int64(1)
+	for _, container := range slices.Concat(kube.Items(c.Pod, "containers"), kube.Items(c.Pod, "initContainers")) {
 		delete(container, "volumeDevices")
-		if c.pod["hostNetwork"] == true {
+		if c.Pod["hostNetwork"] == true {
 			delete(container, "ports")
 		}
 		for _, port := range kube.Items(container, "ports") {
 			delete(port, "hostPort")
 		}
 	}
-	delete(c.pod, "topologySpreadConstraints")
-	delete(c.pod, "readinessGates")
-	delete(c.pod, "schedulingGates")
-	unstructured.RemoveNestedField(c.pod, "affinity", "podAntiAffinity")
-	unstructured.RemoveNestedField(c.pod, "affinity", "podAffinity")
+	delete(c.Pod, "topologySpreadConstraints")
+	delete(c.Pod, "readinessGates")
+	delete(c.Pod, "schedulingGates")
+	unstructured.RemoveNestedField(c.Pod, "affinity", "podAntiAffinity")
+	unstructured.RemoveNestedField(c.Pod, "affinity", "podAffinity")
 }
 
-// eligible returns the nodes that the pod is meant to be able to run on. Taints
+// Eligible returns the nodes that the pod is meant to be able to run on. Taints
 // that report a node's own trouble do not count: they are what is being looked for.
-func (c workloadCopy) eligible(nodes []corev1.Node) ([]string, error) {
+func (c Workload) Eligible(nodes []corev1.Node) ([]string, error) {
 	var pod corev1.Pod
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.pod, &pod.Spec); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.Pod, &pod.Spec); err != nil {
 		return nil, fmt.Errorf("reading its pod template: %w", err)
 	}
 	affinity := nodeaffinity.GetRequiredNodeAffinity(&pod)
@@ -114,8 +117,8 @@ func (c workloadCopy) eligible(nodes []corev1.Node) ([]string, error) {
 	return names, nil
 }
 
-// pin puts the pod on a node that it is eligible for, by way of the scheduler.
-func (c workloadCopy) pin(node string) error {
+// Pin puts the pod on a node that it is eligible for, by way of the scheduler.
+func (c Workload) Pin(node string) error {
 	term := map[string]any{"matchFields": []any{map[string]any{"key": metav1.ObjectNameField, "operator": "In", "values": []any{node}}}}
-	return unstructured.SetNestedSlice(c.pod, []any{term}, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+	return unstructured.SetNestedSlice(c.Pod, []any{term}, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 }

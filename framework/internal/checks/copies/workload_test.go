@@ -1,4 +1,4 @@
-package objects
+package copies
 
 import (
 	"strings"
@@ -26,14 +26,14 @@ func TestACopySharesNoVolumePortOrLabel(t *testing.T) {
 {apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 3, selector: {matchLabels: {app: db}}, volumeClaimTemplates: [{metadata: {name: data}}],
  template: {metadata: {labels: {app: db}}, spec: {volumes: [{name: shared, persistentVolumeClaim: {claimName: c}}],
   containers: [{name: main, ports: [{containerPort: 1, hostPort: 1}]}]}}}}`)
-	c := newCopy(&install.Object{Ref: history.Ref{Group: "apps", Kind: "StatefulSet", Namespace: "default", Name: "db"}}, live, "run")
+	c := Of(&install.Object{Ref: history.Ref{Group: "apps", Kind: "StatefulSet", Namespace: "default", Name: "db"}}, live, "run")
 	written, _ := yaml.Marshal(c.Object)
 	for _, shared := range []string{"app: db", "hostPort", "Claim", "replicas: 3"} {
 		if strings.Contains(string(written), shared) {
 			t.Errorf("the copy holds %q:\n%s", shared, written)
 		}
 	}
-	if len(kube.Items(c.pod, "volumes")) != 2 || !kube.Has(live.Object, "spec", "volumeClaimTemplates") {
+	if len(kube.Items(c.Pod, "volumes")) != 2 || !kube.Has(live.Object, "spec", "volumeClaimTemplates") {
 		t.Errorf("the copy lacks a volume, or the original was changed:\n%s", written)
 	}
 }
