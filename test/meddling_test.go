@@ -86,12 +86,12 @@ func TestWhatTheUserLeftAloneOrDidThemselvesIsNoFailure(t *testing.T) {
 
 func TestAProgramThatCrashesAndRecoversFailsItsStage(t *testing.T) {
 	withClusters(t)
-	// It crashes at a step after which nothing restarts it, and the check waits until it is back.
+	// The check makes it crash, and waits until it is back.
 	mark := filepath.Join(t.TempDir(), "mark")
 	program := fmt.Sprintf(`panicky=exec:test -e %s && touch %[1]s.back && exec sleep 600; until test -e %[1]s; do sleep 0.1; done; echo "panic: nil map"; exit 2`, mark)
 	check := fmt.Sprintf(`test "$SKEWWALK_STEP" = baseline || { touch %s; until test -e %[1]s.back; do sleep 0.1; done; }`, mark)
-	walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--no-probes", "--addon", program, "--check", check).run().
-		failsAt("1.34.3/drain/worker-1", "add-ons do not crash", "panicky exited (exit status 2)", "panic: nil map")
+	walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--until", "1.34.3/kube-apiserver", "--no-probes", "--addon", program, "--check", check).run().
+		failsAt("1.34.3/kube-apiserver", "add-ons do not crash", "panicky exited (exit status 2)", "panic: nil map")
 }
 
 func TestARetryDoesNotHideWhatASurvivalSpecSaw(t *testing.T) {

@@ -14,13 +14,14 @@ import (
 )
 
 func TestAVersion1ReportOpensWhole(t *testing.T) {
-	var want, got any
+	var want, got map[string]any
 	err := errors.Join(
 		json.Unmarshal([]byte(content(t, "testdata/v1", jsonFile)), &want),
 		json.Unmarshal([]byte(content(t, written(t, golden(t)), jsonFile)), &got))
 	if err != nil {
 		t.Fatal(err)
 	}
+	want["changes"] = []any{} // A list that has been added since.
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("reading and writing changed the report:\n%s", diff)
 	}

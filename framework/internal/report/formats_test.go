@@ -57,7 +57,8 @@ func TestPrint(t *testing.T) {
 		"StatefulSet/ledger is undisturbed ok ok FAIL fail ok ok\n",
 		"First failure: after kube-controller-manager 1.33.4 -> 1.34.0\n",
 		"Again: skewwalk run --plan", "Not upgraded: etcd", "policy/v1beta1",
-		"FAIL: 20 passed, 2 failed, 6 skipped, 1 flaked, 1 waived in 6 stages, 31.2s. Nodes are simulated")
+		"FAIL: 20 passed, 2 failed, 6 skipped, 1 flaked, 1 waived in 6 stages, 31.2s. "+
+			`"keeps its pods through the control-plane steps" failed after drain of worker-1 and then the first attempt timed out. Nodes are simulated`)
 	if strings.Count(text, "were replaced") != 1 || strings.Contains(text, "\x1b") {
 		t.Errorf("want one cause once, and no colour:\n%s", text)
 	}

@@ -66,6 +66,7 @@ func allHostile() *Report {
 		Warnings: []Warning{{"::", h}},
 		Probes:   []Probe{{h, 1, []Outage{{Stage: h, Step: h, Cause: h}}}},
 		Restarts: []Restart{{Name: h, Reason: h}},
+		Changes:  []Change{{Stage: h, Step: h, Kind: h, Subject: h, Message: h, Before: h, After: h}},
 	}
 }
 
