@@ -20,12 +20,12 @@ type kept struct{ id, kubeconfig, socket string }
 
 var keptNotice = regexp.MustCompile(`skewwalk clean (\w+).*\n.*KUBECONFIG=(.*)\n.*SKEWWALK_SOCKET=(.*)`)
 
-func keep(t *testing.T, args ...string) kept {
+func keep(t testing.TB, args ...string) kept {
 	t.Helper()
 	return keptBy(t, walkCommand(t, append(args, "--keep", "--check", "true")...).run())
 }
 
-func keptBy(t *testing.T, run *invocation) kept {
+func keptBy(t testing.TB, run *invocation) kept {
 	t.Helper()
 	found := keptNotice.FindStringSubmatch(run.stdout.String())
 	if found == nil {
@@ -42,7 +42,7 @@ func keptBy(t *testing.T, run *invocation) kept {
 	return k
 }
 
-func (k kept) connect(t *testing.T) *kube.Clients {
+func (k kept) connect(t testing.TB) *kube.Clients {
 	t.Helper()
 	clients, err := kube.Connect(k.kubeconfig)
 	must(t, err)

@@ -85,7 +85,7 @@ func runCommand(ctx context.Context, suites []framework.Suite, args []string) er
 		},
 	}
 	root.AddCommand(
-		runCmd(suites), planCmd(suites), verifyCmd(suites), bisectCmd(suites), matrixCmd(suites), reportCmd(),
+		runCmd(suites), planCmd(suites), verifyCmd(suites), snapshotCmd(), bisectCmd(suites), matrixCmd(suites), reportCmd(),
 		listCmd(suites), doctorCmd(), cleanCmd(), versionCmd(),
 	)
 	root.SetArgs(args)

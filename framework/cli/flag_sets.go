@@ -77,6 +77,10 @@ func walkFlags(cmd *cobra.Command) *planFlags {
 		p.From, err = skew.Parse(value)
 		return err
 	})
+	f.add("snapshot", "DIR", "walk a copy of the cluster that the command snapshot wrote there", func(p *plan.Plan, path string) (err error) {
+		p.Snapshot, err = fromHere(p, path)
+		return err
+	})
 	replaced := false
 	f.add("to", "V[,V...]", "the targets; minors between them are filled in", func(p *plan.Plan, value string) error {
 		targets, err := parseAll(value, skew.Parse)

@@ -89,7 +89,7 @@ func (f *planFlags) assemble() (p plan.Plan, err error) {
 		return p, err
 	}
 	// The environment gives defaults, so a saved plan repeats its run anywhere.
-	p.Provider = cmp.Or(os.Getenv("SKEWWALK_PROVIDER"), p.Provider)
+	p.Provider = ""
 	p.Binaries = cmp.Or(os.Getenv("SKEWWALK_BINARIES"), p.Binaries)
 	p.NodeImage = cmp.Or(os.Getenv("SKEWWALK_NODE_IMAGE"), p.NodeImage)
 	if f.file != "" {
@@ -110,6 +110,12 @@ func (f *planFlags) assemble() (p plan.Plan, err error) {
 		return p, errors.New("--set needs --helm")
 	default:
 		p.Install[*f.chart].Helm.Values, p.Install[*f.chart].Helm.Set = f.values, f.sets
+	}
+	if p.Provider == "" && !f.cmd.Flags().Changed("provider") {
+		p.Provider = cmp.Or(os.Getenv("SKEWWALK_PROVIDER"), plan.Auto)
+		if p.Snapshot != "" { // Its images may run only where that is spelt out.
+			p.Provider = plan.Auto
+		}
 	}
 	p.WorkersGiven = p.WorkersGiven || f.cmd.Flags().Changed("workers")
 	// A controller comes last, when its CRDs are there.

@@ -3,8 +3,12 @@
 package kube
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -50,6 +54,19 @@ func Load(kubeconfig string) (*rest.Config, error) {
 		return nil, fmt.Errorf("reading the kubeconfig %s: %w", kubeconfig, err)
 	}
 	return ConfigOf(raw)
+}
+
+// LoadContext reads a user's kubeconfig, and keeps only the named context or else the current one.
+func LoadContext(kubeconfig, name string) (*clientcmdapi.Config, error) {
+	config, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.CurrentContext = cmp.Or(name, config.CurrentContext)
+	if config.Contexts[config.CurrentContext] == nil {
+		return nil, fmt.Errorf("it has no context %q; with --context, choose from %v", config.CurrentContext, slices.Sorted(maps.Keys(config.Contexts)))
+	}
+	return config, errors.Join(clientcmd.ResolveLocalPaths(config), clientcmdapi.MinifyConfig(config))
 }
 
 // ConfigOf is Load for a kubeconfig that has been read.

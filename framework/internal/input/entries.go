@@ -14,6 +14,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
@@ -33,6 +34,8 @@ type Release struct {
 	Chart   *chart.Release
 	// Argo marks a release with sync waves, whose chart is applied without a Helm release.
 	Argo bool
+	// Copy is set on the entry that restores a snapshot.
+	Copy *snapshot.Copy
 	// Hooks is those that a first sync does not run.
 	Hooks []manifest.Object
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/nodes"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
 	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/exit"
@@ -57,6 +58,8 @@ type Prepared struct {
 	Entries []Entry
 	// Refused holds the objects that the cluster must refuse.
 	Refused []manifest.Object
+	// Copy is nil without a snapshot.
+	Copy *snapshot.Copy
 	// Skipped is what the GitOps folders ask for, and could not be resolved.
 	Skipped []gitops.Skipped
 	// Nodes is those that get labels, taints or capacity.
@@ -64,6 +67,9 @@ type Prepared struct {
 	CacheDir string
 	Store    *release.Store
 	Kind     kind.Options
+
+	// fromSource says that the starting version is the snapshot's.
+	fromSource bool
 }
 
 // Prepare checks all input and plans the stages. It looks for an engine only if
@@ -83,6 +89,7 @@ func Prepare(ctx context.Context, request Request) (*Prepared, error) {
 	if err := p.checkProvider(); err != nil {
 		return nil, exit.Usage(err)
 	}
+	p.startNearSource(ctx)
 	warning := VersionWarning(p.Plan.Versions()...)
 	if warning != "" {
 		p.Progress.Say("warning: " + warning)
@@ -90,7 +97,11 @@ func Prepare(ctx context.Context, request Request) (*Prepared, error) {
 	if err := p.fitNodes(); err != nil {
 		return nil, exit.Usage(err)
 	}
-	return p, p.planStages()
+	if err := p.planStages(); err != nil {
+		return nil, err
+	}
+	p.noteOldKubelets()
+	return p, nil
 }
 
 // Read checks all input, and plans no stage.
@@ -110,7 +121,11 @@ func Read(ctx context.Context, request Request) (*Prepared, error) {
 	return p, exit.Usage(err)
 }
 
-func (p *Prepared) readInput(ctx context.Context) (err error) {
+func (p *Prepared) readInput(ctx context.Context) error {
+	source, err := p.readSnapshot()
+	if err != nil {
+		return err
+	}
 	if err := p.Plan.Complete(); err != nil {
 		return err
 	}
@@ -126,7 +141,10 @@ func (p *Prepared) readInput(ctx context.Context) (err error) {
 	if p.Addons, err = addonSpecs(ctx, p.Plan, p.Fixtures.Addons, catalog.Addons(p.Specs)); err != nil {
 		return err
 	}
-	return p.readEntries(ctx)
+	if err := p.readEntries(ctx); err != nil || source == nil {
+		return err
+	}
+	return p.addCopy(source)
 }
 
 func (p *Prepared) planStages() (err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/nodes"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // fitNodes decides what each node gets and, where nodes are simulated, how many workers there are.
@@ -33,7 +34,12 @@ func (p *Prepared) fitNodes() error {
 	if topology.SimulatedNodes && !p.Plan.WorkersGiven {
 		request.Most = plan.MaxWorkers
 	}
-	workers := nodes.Fit(objects, request)
+	var workers []nodes.Node
+	if p.Copy == nil || len(p.Copy.Workers) == 0 {
+		workers = nodes.Fit(objects, request)
+	} else {
+		workers = p.sourceWorkers()
+	}
 	p.Nodes, err = nodes.Apply(workers, controlPlanes, settings)
 	if err != nil {
 		return err
@@ -41,17 +47,31 @@ func (p *Prepared) fitNodes() error {
 	if len(p.Specs) > 0 && !slices.ContainsFunc(p.Nodes[:len(workers)], takesAnyPod) {
 		return errors.New("every worker has a taint, and the suites' pods tolerate none: leave one without, as in --node-taint worker-1/KEY=VALUE:EFFECT")
 	}
-	if len(workers) > p.Plan.Workers || slices.ContainsFunc(workers, func(n nodes.Node) bool { return len(n.Details()) > 0 }) {
+	if p.Copy != nil && len(p.Copy.Workers) > 0 {
+		p.Progress.Sayf("nodes: %d workers, with the shapes of the snapshot's", len(workers))
+	} else if len(workers) > p.Plan.Workers || slices.ContainsFunc(workers, func(n nodes.Node) bool { return len(n.Details()) > 0 }) {
 		p.Progress.Sayf("nodes: %d simulated workers, made to fit what your workloads ask for", len(workers))
 	}
 	p.Plan.Workers = len(workers)
 	p.Nodes = slices.DeleteFunc(p.Nodes, func(n nodes.Node) bool { return len(n.Details()) == 0 })
 	for _, node := range p.Nodes {
-		p.Progress.Sayf("  %s: %s", node.Name, strings.Join(node.Details(), ", "))
+		p.Progress.Sayf("  %s: %s", node.Name, textutil.Shorten(strings.Join(node.Details(), ", "), 500))
 	}
 	return nil
 }
 
 func takesAnyPod(node nodes.Node) bool {
 	return !slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
+}
+
+// sourceWorkers is the snapshot's, cut or filled up with plain ones to a number that the user has given.
+func (p *Prepared) sourceWorkers() []nodes.Node {
+	workers := slices.Clone(p.Copy.Workers)
+	if !p.Plan.WorkersGiven {
+		return workers
+	}
+	for _, name := range p.Plan.Route(false).Topology.WorkerNames()[min(len(workers), p.Plan.Workers):] {
+		workers = append(workers, nodes.Node{Name: name})
+	}
+	return workers[:p.Plan.Workers]
 }

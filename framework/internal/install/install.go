@@ -54,6 +54,8 @@ func (in *Installation) put(ctx context.Context, e input.Entry, r input.Release,
 	defer in.entitle()
 	in.current[e.Name] = r
 	switch {
+	case r.Copy != nil:
+		return in.restore(ctx, e, r)
 	case r.IsHelmRelease():
 		return in.putChart(ctx, e, r, upgrade)
 	case r.Setup != "":

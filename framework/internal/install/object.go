@@ -11,6 +11,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/history/recorder"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
 )
 
 // Object is one of the user's objects, with what is remembered of it between
@@ -38,7 +39,9 @@ type Object struct {
 	CopyGetsReady bool `json:"copyGetsReady,omitempty"`
 
 	Manifest *unstructured.Unstructured `json:"-"`
-	FromHelm bool                       `json:"-"`
+	// Origin is set on what was restored from a snapshot.
+	Origin   *snapshot.Origin `json:"-"`
+	FromHelm bool             `json:"-"`
 }
 
 // GVK is its kind in the version of its manifest.

@@ -138,6 +138,15 @@ func (s *Server) AnyVersion(o *Object) (dynamic.ResourceInterface, error) {
 	return s.resource(kind, o.Namespace)
 }
 
+// ReadAs gets an object in one API version, so that the server can warn of that.
+func (s *Server) ReadAs(ctx context.Context, o *Object, apiVersion string) error {
+	resource, err := s.resource(schema.FromAPIVersionAndKind(apiVersion, o.Kind), o.Namespace)
+	if err == nil {
+		_, err = resource.Get(About(ctx, o), o.Name, metav1.GetOptions{})
+	}
+	return err
+}
+
 // Read gets an object in any version.
 func (s *Server) Read(ctx context.Context, o *Object) (*unstructured.Unstructured, error) {
 	resource, err := s.AnyVersion(o)

@@ -93,6 +93,8 @@ func needsConversion(crd *unstructured.Unstructured, version string) bool {
 func (in *Installation) WhyNeverReady(o *Object) string {
 	switch {
 	case o.Manifest == nil:
+	case o.Origin != nil && o.Origin.Unhealthy != "":
+		return "it was not ready in the source: " + o.Origin.Unhealthy
 	case o.TemplatePath() != nil && len(kube.Items(o.Manifest.Object, append(o.TemplatePath(), "spec", "schedulingGates")...)) > 0:
 		return "its pods wait for something to remove their scheduling gates"
 	case o.Custom() && !in.Status.RealNodes && !in.runsControllers():

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -76,16 +75,10 @@ func openTarget(ctx context.Context, phase Phase) (*target, error) {
 }
 
 func (t *target) load(phase Phase) (err error) {
-	if t.config, err = clientcmd.LoadFromFile(phase.Kubeconfig); err != nil {
+	if t.config, err = kube.LoadContext(phase.Kubeconfig, phase.Context); err != nil {
 		return err
 	}
-	t.context = cmp.Or(phase.Context, t.config.CurrentContext)
-	if t.config.CurrentContext = t.context; t.config.Contexts[t.context] == nil {
-		return fmt.Errorf("it has no context %q; with --context, choose from %v", t.context, slices.Sorted(maps.Keys(t.config.Contexts)))
-	}
-	if err := errors.Join(clientcmd.ResolveLocalPaths(t.config), clientcmdapi.MinifyConfig(t.config)); err != nil {
-		return err
-	}
+	t.context = t.config.CurrentContext
 	plain, err := kube.ConfigOf(t.config)
 	if err == nil {
 		t.client, err = kube.ForConfig(plain)

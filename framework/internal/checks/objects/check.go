@@ -25,10 +25,13 @@ import (
 type suite struct {
 	walk.Stateless
 	*install.Installation
+	broken map[brokenAspect]bool
 }
 
 // New returns the check.
-func New(installation *install.Installation) walk.Check { return suite{Installation: installation} }
+func New(installation *install.Installation) walk.Check {
+	return suite{Installation: installation, broken: map[brokenAspect]bool{}}
+}
 
 // Stage looks at every object before it touches any.
 func (s suite) Stage(ctx context.Context, _ control.Status) ([]report.Result, error) {
@@ -47,6 +50,7 @@ func (s suite) Stage(ctx context.Context, _ control.Status) ([]report.Result, er
 	}
 	var results []report.Result
 	for n, o := range s.Objects {
+		s.skipWhatWasBroken(o, &sheets[n])
 		for a, out := range sheets[n] {
 			if out.status == "" {
 				continue

@@ -45,6 +45,9 @@ func (s suite) touch(ctx context.Context, o *install.Object, sheet *sheet) {
 	var refusal error
 	sheet.time(appliesAgain, func() outcome {
 		_, refusal = s.Server.ApplyAgain(ctx, o, o.Manifest, install.DryRun)
+		if refusal == nil && o.Origin != nil {
+			return s.checkWriters(ctx, o)
+		}
 		return outcomeOfWrite(o, "cannot be applied again", refusal)
 	})
 	sheet.time(takesUpdate, func() outcome { return s.checkUpdate(ctx, o) })

@@ -56,15 +56,18 @@ type Plan struct {
 	Defects       List[string]      `yaml:"defects,omitempty" flag:"checks defect NAME" help:""`
 
 	// WorkDir is where commands run and where relative paths begin.
-	WorkDir    string        `yaml:"workDir,omitempty"`
-	LoadImages List[string]  `yaml:"loadImages,omitempty" flag:"walk load-image IMAGE" help:"copy an image from your engine to the kind nodes"`
-	Namespace  string        `yaml:"namespace,omitempty" flag:"checks namespace,n NAME" help:"the namespace of your manifests and charts"`
-	Install    []Entry       `yaml:"install,omitempty"`
-	Checks     List[string]  `yaml:"checks,omitempty" flag:"checks check COMMAND" help:"run a shell command at every stage"`
-	Refuse     List[string]  `yaml:"refuse,omitempty"`
-	Waivers    []Waiver      `yaml:"waivers,omitempty"`
-	Probes     Probes        `yaml:"probes,omitempty"`
-	Verify     VerifyOptions `yaml:"verify,omitempty"`
+	WorkDir    string       `yaml:"workDir,omitempty"`
+	LoadImages List[string] `yaml:"loadImages,omitempty" flag:"walk load-image IMAGE" help:"copy an image from your engine to the kind nodes"`
+	Namespace  string       `yaml:"namespace,omitempty" flag:"checks namespace,n NAME" help:"the namespace of your manifests and charts"`
+	// Snapshot is restored before the entries. NoFold keeps all of its nodes and replicas.
+	Snapshot string        `yaml:"snapshot,omitempty"`
+	NoFold   bool          `yaml:"noFold,omitempty" flag:"walk no-fold" help:"keep every node and replica of a snapshot"`
+	Install  []Entry       `yaml:"install,omitempty"`
+	Checks   List[string]  `yaml:"checks,omitempty" flag:"checks check COMMAND" help:"run a shell command at every stage"`
+	Refuse   List[string]  `yaml:"refuse,omitempty"`
+	Waivers  []Waiver      `yaml:"waivers,omitempty"`
+	Probes   Probes        `yaml:"probes,omitempty"`
+	Verify   VerifyOptions `yaml:"verify,omitempty"`
 
 	Dwell time.Duration `yaml:"dwell,omitempty" flag:"checks dwell" help:"stay at least D in each stage before judging it"`
 
@@ -105,7 +108,8 @@ func Default() Plan {
 
 // HasOwnThings reports whether the user brought anything to check.
 func (p Plan) HasOwnThings() bool {
-	return len(p.Checks)+len(p.Refuse)+len(p.Verify.WatchNamespaces) > 0 || slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() })
+	return len(p.Checks)+len(p.Refuse)+len(p.Verify.WatchNamespaces) > 0 || p.Snapshot != "" ||
+		slices.ContainsFunc(p.Install, func(e Entry) bool { return e.HasObjects() })
 }
 
 // RunsCommands reports whether the plan has a check or a set-up command.
@@ -115,7 +119,7 @@ func (p Plan) RunsCommands() bool {
 
 // RunsOwnPrograms reports whether anything of the user's may call the API.
 func (p Plan) RunsOwnPrograms() bool {
-	return len(p.Install)+len(p.Checks) > 0 ||
+	return len(p.Install)+len(p.Checks) > 0 || p.Snapshot != "" ||
 		slices.ContainsFunc(slices.Collect(maps.Values(p.Addons)), func(source string) bool { return source != "builtin" })
 }
 

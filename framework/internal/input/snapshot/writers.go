@@ -1,0 +1,106 @@
+package snapshot
+
+import (
+	"cmp"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/internal/kube"
+)
+
+// WrittenThrough is the annotation that lists the API versions which an object's
+// writers used, each as "apps/v1 by kubectl". A list always answers in the preferred one.
+const WrittenThrough = "skewwalk.local/written-through"
+
+// maxReleaseSize bounds a Helm release once it is unpacked.
+const maxReleaseSize = 64 << 20
+
+// Writer is one item of WrittenThrough.
+type Writer struct{ APIVersion, Name string }
+
+var ownManager = regexp.MustCompile(`^(kube-(apiserver|controller-manager|scheduler)|kubelet|api-priority-and-fairness.*|clusterrole-aggregation-controller)$`)
+
+func (t *taker) writtenThrough(u *unstructured.Unstructured) []string {
+	var found []string
+	add := func(version, writer string) {
+		if version != "" {
+			found = append(found, version+" by "+strings.ReplaceAll(cmp.Or(writer, "an unknown writer"), ",", ""))
+		}
+	}
+	for _, entry := range kube.Items(u.Object, "metadata", "managedFields") {
+		if manager := kube.Text(entry, "manager"); !ownManager.MatchString(manager) {
+			add(kube.Text(entry, "apiVersion"), manager)
+		}
+	}
+	var applied metav1.TypeMeta
+	if json.Unmarshal([]byte(kube.Text(u.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)), &applied) == nil {
+		add(applied.APIVersion, "kubectl-client-side-apply")
+	}
+	add(t.released[releasedAs(manifest.Object{Unstructured: u}, u.GetNamespace())], "helm")
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// releasedAs leaves out the group, which Ingress has changed.
+func releasedAs(o manifest.Object, namespace string) manifest.Identity {
+	id := manifest.Identity{Kind: o.GroupVersionKind().GroupKind(), Namespace: namespace, Name: o.GetName()}
+	if manifest.BuiltIn(id.Kind.Group) {
+		id.Kind.Group = ""
+	}
+	return id
+}
+
+func (t *taker) learnRelease(record *unstructured.Unstructured) {
+	if record.GetLabels()["status"] != "deployed" {
+		return
+	}
+	objects, err := releaseObjects(record)
+	if err != nil { // Its text could quote a value.
+		t.lacks("the API versions in the Helm release "+record.GetNamespace()+"/"+record.GetLabels()["name"], errors.New("it cannot be decoded"))
+	}
+	for _, object := range objects {
+		t.secrets.Learn(object.Unstructured)
+		// A manifest does not say whether its kind has a namespace.
+		for _, namespace := range []string{cmp.Or(object.GetNamespace(), record.GetNamespace()), ""} {
+			t.released[releasedAs(object, namespace)] = object.GetAPIVersion()
+		}
+	}
+}
+
+func releaseObjects(record *unstructured.Unstructured) ([]manifest.Object, error) {
+	var packed io.Reader = base64.NewDecoder(base64.StdEncoding, strings.NewReader(kube.Text(record.Object, "data", "release")))
+	if is(record, "", "Secret") {
+		packed = base64.NewDecoder(base64.StdEncoding, packed)
+	}
+	unpacked, err := gzip.NewReader(packed)
+	if err != nil {
+		return nil, err
+	}
+	var release struct{ Manifest string }
+	if err := json.NewDecoder(io.LimitReader(unpacked, maxReleaseSize)).Decode(&release); err != nil {
+		return nil, err
+	}
+	return manifest.Decode("the release", []byte(release.Manifest))
+}
+
+// takeWriters removes the annotation, and returns what it says.
+func takeWriters(u *unstructured.Unstructured) (writers []Writer) {
+	for item := range strings.SplitSeq(u.GetAnnotations()[WrittenThrough], ", ") {
+		if version, name, found := strings.Cut(item, " by "); found {
+			writers = append(writers, Writer{version, name})
+		}
+	}
+	unstructured.RemoveNestedField(u.Object, "metadata", "annotations", WrittenThrough)
+	return writers
+}
