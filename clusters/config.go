@@ -70,6 +70,24 @@ type ComponentTuning struct {
 	FeatureGates map[string]bool `json:"featureGates,omitempty" yaml:"featureGates,omitempty"`
 	// Flags are written in full, as "--name=value".
 	Flags []string `json:"flags,omitempty" yaml:"flags,omitempty"`
+	// FlagsAt holds flags for one release or one minor alone, such as a feature
+	// gate that the release before it would refuse.
+	FlagsAt map[skew.Version][]string `json:"flagsAt,omitempty" yaml:"flagsAt,omitempty"`
+}
+
+// At returns the tuning of instances that run a release: its own flags follow the others.
+func (t Tuning) At(version skew.Version) Tuning {
+	t.Components = maps.Clone(t.Components)
+	for component, own := range t.Components {
+		// A minor comes before its releases, so that the narrower flag wins.
+		for _, at := range slices.SortedFunc(maps.Keys(own.FlagsAt), func(a, b skew.Version) int { return a.Patch - b.Patch }) {
+			if at == version || at == version.Series() {
+				own.Flags = slices.Concat(own.Flags, own.FlagsAt[at])
+			}
+		}
+		t.Components[component] = own
+	}
+	return t
 }
 
 // Flags returns the user's flags for a component. A provider puts them after

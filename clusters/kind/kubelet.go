@@ -11,7 +11,7 @@ func (c *cluster) installKubelet(ctx context.Context, n *node, v skew.Version) e
 	if err := c.installProgram(ctx, n, "kubelet", v); err != nil {
 		return err
 	}
-	dropIn := kubeadm.KubeletDropIn(v, c.images.cgroupV1, c.config.Tuning.Flags(skew.Kubelet))
+	dropIn := kubeadm.KubeletDropIn(v, c.images.cgroupV1, c.config.Tuning.At(v).Flags(skew.Kubelet))
 	if err := n.write(ctx, "/etc/systemd/system/kubelet.service.d/90-skewwalk.conf", dropIn); err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (c *cluster) setProxy(ctx context.Context, v skew.Version, renew bool) erro
 		}
 		program := &template.Spec.Containers[0]
 		program.Image = kubeadm.Image(skew.Proxy, v)
-		program.Args = slices.Clone(c.config.Tuning.Components[skew.Proxy].Flags)
+		program.Args = slices.Clone(c.config.Tuning.At(v).Components[skew.Proxy].Flags)
 		_, err = daemonSets.Update(ctx, proxy, metav1.UpdateOptions{})
 		return err
 	})

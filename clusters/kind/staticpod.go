@@ -49,7 +49,7 @@ func (c *cluster) prepareStaticPod(ctx context.Context, n *node, component skew.
 	n.mu.Lock()
 	n.wanted[component] = v
 	n.mu.Unlock()
-	patch := c.podPatch(component)
+	patch := c.podPatch(component, v)
 	if patch.HostDir == auditDir {
 		if err := n.write(ctx, auditPolicyFile, audit.Policy); err != nil {
 			return err
@@ -58,7 +58,7 @@ func (c *cluster) prepareStaticPod(ctx context.Context, n *node, component skew.
 	return n.writePatch(ctx, patch)
 }
 
-func (c *cluster) podPatch(component skew.Component) kubeadm.PodPatch {
+func (c *cluster) podPatch(component skew.Component, v skew.Version) kubeadm.PodPatch {
 	patch := kubeadm.PodPatch{Container: string(component), UID: uuid.NewUUID()}
 	if component == skew.APIServer && c.config.Audit {
 		patch.HostDir = auditDir
@@ -77,7 +77,7 @@ func (c *cluster) podPatch(component skew.Component) kubeadm.PodPatch {
 	if component == skew.ControllerManager {
 		patch.Defaults = append(patch.Defaults, "--node-monitor-period=1s")
 	}
-	patch.Overrides = append(patch.Overrides, c.config.Tuning.Flags(component)...)
+	patch.Overrides = append(patch.Overrides, c.config.Tuning.At(v).Flags(component)...)
 	return patch
 }
 

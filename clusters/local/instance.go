@@ -71,7 +71,7 @@ func (i *instance) startLocked(ctx context.Context) error {
 	name := fmt.Sprintf("%s %s", i.Name(), i.Version)
 	started, err := process.Start(process.Spec{
 		Path: i.binary(),
-		Args: append(i.flags(), config.Tuning.Flags(i.Component)...),
+		Args: append(i.flags(), config.Tuning.At(i.Version).Flags(i.Component)...),
 		Env:  i.cluster.environment(), Dir: config.Dir,
 		Log: filepath.Join(config.LogDir, fmt.Sprintf("%s-%s.log", i.Component, i.Node)),
 	})

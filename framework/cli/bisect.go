@@ -14,10 +14,9 @@ import (
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/framework/internal/input"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
-	"github.com/skewwalk/skewwalk/framework/internal/runner"
 	"github.com/skewwalk/skewwalk/framework/internal/search/bisect"
+	"github.com/skewwalk/skewwalk/framework/internal/search/trial"
 	"github.com/skewwalk/skewwalk/internal/exit"
-	"github.com/skewwalk/skewwalk/internal/release"
 )
 
 type bisection struct {
@@ -114,12 +113,5 @@ func (b *bisection) try(ctx context.Context, candidate skew.Version) (*report.Re
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := runner.Run(ctx, prepared)
-	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case errors.As(outcome.Cause, new(*release.UnavailableError)):
-		return nil, fmt.Errorf("%w: %w", bisect.ErrUnavailable, outcome.Cause)
-	}
-	return outcome.Report, err
+	return trial.Run(ctx, prepared)
 }

@@ -85,8 +85,8 @@ func runCommand(ctx context.Context, suites []framework.Suite, args []string) er
 		},
 	}
 	root.AddCommand(
-		runCmd(suites), planCmd(suites), verifyCmd(suites), snapshotCmd(), bisectCmd(suites), matrixCmd(suites), reportCmd(),
-		listCmd(suites), doctorCmd(), cleanCmd(), versionCmd(),
+		runCmd(suites), planCmd(suites), verifyCmd(suites), snapshotCmd(), explainCmd(suites), bisectCmd(suites), matrixCmd(suites),
+		reportCmd(), listCmd(suites), doctorCmd(), cleanCmd(), versionCmd(),
 	)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

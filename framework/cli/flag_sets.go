@@ -101,6 +101,6 @@ func walkFlags(cmd *cobra.Command) *planFlags {
 	f.tagged(groupWalk, groupBinaries, groupImage)
 	f.add("feature-gates", "NAME=BOOL,...", "feature gates for every component", func(p *plan.Plan, value string) error { return addSwitches(&p.FeatureGates, value) })
 	f.add("runtime-config", "API=BOOL,...", "APIs to switch on the API servers", func(p *plan.Plan, value string) error { return addSwitches(&p.RuntimeConfig, value) })
-	f.add("component-flag", "COMPONENT=FLAG", "an extra flag, such as kube-apiserver=--v=4", addComponentFlag)
+	f.add("component-flag", "COMPONENT[@V]=FLAG", "an extra flag, such as kube-apiserver=--v=4; with @V, only at that release", addComponentFlag)
 	return f
 }

@@ -17,6 +17,7 @@ const (
 	groupSpecs    = "specs"
 	groupChecks   = "checks"
 	groupWalk     = "walk"
+	groupRun      = "run"
 	groupVerify   = "verify"
 	groupBinaries = "binaries"
 	groupImage    = "image"

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/skewwalk/skewwalk/clusters"
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/fixtures"
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
@@ -167,12 +166,18 @@ func addSwitches(switches *map[string]bool, text string) error {
 	return nil
 }
 
-func addComponentFlag(p *plan.Plan, value string) error {
+func addComponentFlag(p *plan.Plan, value string) (err error) {
 	component, flag, found := strings.Cut(value, "=")
 	if !found {
 		return fmt.Errorf("%q: write COMPONENT=--NAME=VALUE", value)
 	}
-	earlier := p.Components[skew.Component(component)]
-	set(&p.Components, skew.Component(component), clusters.ComponentTuning{FeatureGates: earlier.FeatureGates, Flags: append(earlier.Flags, flag)})
+	var at skew.Version
+	component, release, limited := strings.Cut(component, "@")
+	if limited {
+		if at, err = skew.Parse(release); err != nil {
+			return err
+		}
+	}
+	p.AddFlag(skew.Component(component), at, flag)
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 // requestFlags defines the flags of run, and returns what reads them.
 func requestFlags(cmd *cobra.Command, suites []framework.Suite) func() (input.Request, error) {
 	flags := walkFlags(cmd)
+	flags.tagged(groupRun)
 	var request input.Request
 	cmd.Flags().StringVar(&request.Out, "out", "", "write the reports into `DIR` (default a new folder under _artifacts/)")
 	cmd.Flags().StringVar(&request.Until, "until", "", "stop after `STAGE`")
@@ -57,6 +58,9 @@ func runCmd(suites []framework.Suite) *cobra.Command {
 		}
 		if err := prepared.CheckRunnable(); err != nil {
 			return err
+		}
+		if prepared.Plan.Explain {
+			return runAndExplain(cmd.Context(), prepared)
 		}
 		return conclude(runner.Run(cmd.Context(), prepared))
 	}

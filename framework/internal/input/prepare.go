@@ -52,6 +52,8 @@ type Fixtures struct {
 type Prepared struct {
 	Request
 	skew.Walk
+	// Final says that the stages name releases, and are not to be planned again.
+	Final bool
 
 	Specs   []catalog.Spec
 	Addons  []addon.Spec
@@ -126,6 +128,16 @@ func (p *Prepared) readInput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.selectChecks(ctx); err != nil {
+		return err
+	}
+	if err := p.readEntries(ctx); err != nil || source == nil {
+		return err
+	}
+	return p.addCopy(source)
+}
+
+func (p *Prepared) selectChecks(ctx context.Context) (err error) {
 	if err := p.Plan.Complete(); err != nil {
 		return err
 	}
@@ -138,13 +150,8 @@ func (p *Prepared) readInput(ctx context.Context) error {
 	if err := p.Plan.Probes.CheckNames(p.Fixtures.probeNames()); err != nil {
 		return err
 	}
-	if p.Addons, err = addonSpecs(ctx, p.Plan, p.Fixtures.Addons, catalog.Addons(p.Specs)); err != nil {
-		return err
-	}
-	if err := p.readEntries(ctx); err != nil || source == nil {
-		return err
-	}
-	return p.addCopy(source)
+	p.Addons, err = addonSpecs(ctx, p.Plan, p.Fixtures.Addons, catalog.Addons(p.Specs))
+	return err
 }
 
 func (p *Prepared) planStages() (err error) {

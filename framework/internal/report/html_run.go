@@ -30,6 +30,7 @@ type runPage struct {
 
 type causeView struct {
 	When, Names, Message, Reproduce string
+	Why                             string
 	Detail                          int
 }
 
@@ -71,7 +72,7 @@ func (r *Report) writeHTML(w io.Writer) error {
 	for n, c := range causes[:min(len(causes), htmlCauses)] {
 		view := causeView{When: c.when(), Names: c.names(), Message: c.results[0].Message, Detail: details[c.results[0]]}
 		if n == 0 {
-			view.Reproduce = r.FirstFailure.Reproduce
+			view.Reproduce, view.Why = r.FirstFailure.Reproduce, r.Explanation.Text()
 		}
 		p.Causes = append(p.Causes, view)
 	}

@@ -146,6 +146,10 @@ func (r *Report) summariseFailures(m *markdown) {
 		m.paragraph(fmt.Sprintf("### %s: %s", title, code(c.when())))
 		m.paragraph(code(c.names()))
 		m.fenced(c.results[0].Message)
+		if n == 0 && r.Explanation != nil {
+			m.paragraph("Why:")
+			m.fenced(r.Explanation.Text())
+		}
 		if n == 0 && r.FirstFailure.Reproduce != "" {
 			m.paragraph("Again:")
 			m.fenced(r.FirstFailure.Reproduce)

@@ -60,6 +60,8 @@ type Report struct {
 	Changes      []Change  `json:"changes"`
 	Probes       []Probe   `json:"probes"`
 	Restarts     []Restart `json:"restarts,omitempty"`
+	// Explanation is set once the first failure has been explained.
+	Explanation *Explanation `json:"explanation,omitempty"`
 }
 
 // Failure points at the first failed result.

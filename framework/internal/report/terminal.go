@@ -58,7 +58,7 @@ func (r *Report) Print(w io.Writer, colour bool) {
 	s.printWarnings(t)
 	s.printChanges(t)
 	s.printFlakes(t)
-	s.printFailures(t)
+	s.printCauses(t, s.causes())
 	s.printVerdict(t)
 	t.flush(w)
 }
@@ -141,8 +141,7 @@ func (r *Report) printWarnings(t *terminal) {
 	}
 }
 
-func (r *Report) printFailures(t *terminal) {
-	causes := r.causes()
+func (r *Report) printCauses(t *terminal, causes []cause) {
 	for n, c := range causes[:min(len(causes), terminalCauses)] {
 		title := "Also failed:"
 		if n == 0 {
@@ -151,6 +150,9 @@ func (r *Report) printFailures(t *terminal) {
 		t.line("\n" + t.paint(Failed, title) + " " + oneLine(c.when()))
 		t.line("  " + c.names())
 		t.block(c.results[0].Message, "    ")
+		if n == 0 {
+			t.block(r.Explanation.Text(), "  ")
+		}
 		if n == 0 && r.FirstFailure.Reproduce != "" {
 			t.line("  Again: " + printable(r.FirstFailure.Reproduce))
 		}

@@ -24,9 +24,14 @@ func (s *session) checks() []walk.Check {
 		changes.New(s.installation, s.reporter.Changed),
 		commands.New(s.installation),
 		deprecations.New(s.installation),
-		specs.New(specs.Config{
-			Plan: s.Plan, Specs: s.Specs, Socket: s.run.Socket, TempDir: s.run.Dir, LogDir: s.folder.stageLogs, Progress: s.Progress,
-		}),
+		s.specs(),
+		inspecting{session: s},
 		probes.New(probes.Config{Plan: s.Plan, Addons: s.Fixtures.Addons, Log: s.reporter.Log}),
 	}
+}
+
+func (s *session) specs() walk.Check {
+	return specs.New(specs.Config{
+		Plan: s.Plan, Specs: s.Specs, Socket: s.run.Socket, TempDir: s.run.Dir, LogDir: s.folder.stageLogs, Progress: s.Progress,
+	})
 }

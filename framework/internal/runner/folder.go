@@ -19,23 +19,24 @@ import (
 
 const (
 	artifactsDir = "_artifacts"
-	planFile     = "plan.yaml"
 	reportFile   = "report.json"
+	// PlanFile repeats the run, and WalksDir holds the walks that explained it.
+	PlanFile = "plan.yaml"
+	WalksDir = "explain-walks"
 )
 
 // runFiles is everything that a run puts in its folder.
-var runFiles = []string{reportFile, planFile, "junit.xml", "report.html", "summary.md", history.File, "logs", "state"}
+var runFiles = []string{reportFile, PlanFile, "junit.xml", "report.html", "summary.md", history.File, "logs", "state", WalksDir}
 
 // folder is a run's output folder, which it holds against other runs.
 type folder struct {
 	// shown is the path as the user would write it; dir is absolute.
 	shown, dir string
-	lock       *flock.Flock
+	close      func()
 }
 
 func (f folder) logs() string  { return filepath.Join(f.dir, "logs") }
 func (f folder) state() string { return filepath.Join(f.dir, "state") }
-func (f folder) close()        { _ = f.lock.Unlock() }
 
 func (f folder) stageLogs(id string) string {
 	return filepath.Join(f.logs(), "stages", strings.ReplaceAll(id, "/", "_"))
@@ -60,9 +61,8 @@ func openFolder(out string, continues bool) (f folder, err error) {
 	if err := report.Prepare(f.dir); err != nil {
 		return f, err
 	}
-	f.lock = flock.New(f.dir, flock.SetFlag(os.O_RDONLY))
-	if locked, err := f.lock.TryLock(); err == nil && !locked { // Not every file system locks folders.
-		return f, fmt.Errorf("another run is writing to %s", f.shown)
+	if f.close, err = Hold(f.shown); err != nil {
+		return f, err
 	}
 	if !continues {
 		err = f.setAside()
@@ -74,6 +74,16 @@ func openFolder(out string, continues bool) (f folder, err error) {
 		f.close()
 	}
 	return f, err
+}
+
+// Hold keeps other runs out of a folder until release is called.
+func Hold(dir string) (release func(), _ error) {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	locked, err := lock.TryLock()
+	if err == nil && !locked { // Not every file system locks folders.
+		return nil, fmt.Errorf("another run is writing to %s", dir)
+	}
+	return func() { _ = lock.Unlock() }, nil
 }
 
 func newArtifactsFolder() (string, error) {

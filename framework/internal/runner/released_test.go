@@ -45,7 +45,7 @@ func TestAReleasedPlanOpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	again, marshalErr := p.Marshal()
-	original, readErr := os.ReadFile(filepath.Join(released, planFile))
+	original, readErr := os.ReadFile(filepath.Join(released, PlanFile))
 	if diff := cmp.Diff(string(original), string(again)); diff != "" || errors.Join(marshalErr, readErr) != nil {
 		t.Error(marshalErr, readErr, diff)
 	}

@@ -18,10 +18,10 @@ import (
 )
 
 // Run starts a cluster and walks the stages. It returns an error only if there is no report.
-func Run(ctx context.Context, p *input.Prepared) (Outcome, error) {
+func Run(ctx context.Context, p *input.Prepared, inspectors ...Inspector) (Outcome, error) {
 	started := time.Now()
 	cause := p.FindEngine(ctx)
-	if cause == nil {
+	if cause == nil && !p.Final {
 		cause = p.Resolve(ctx)
 	}
 	if cause == nil {
@@ -35,7 +35,7 @@ func Run(ctx context.Context, p *input.Prepared) (Outcome, error) {
 	}
 	defer folder.close()
 	s := newSession(p, folder, newReport(p, started), &history.Log{})
-	s.key, s.reporter.Reproduce = fields.Key(rand.Text()), s.reproduce
+	s.key, s.reporter.Reproduce, s.inspectors = fields.Key(rand.Text()), s.reproduce, inspectors
 	warning := input.VersionWarning(p.Plan.Versions()...)
 	if warning != "" {
 		s.reporter.Warn(warning)
@@ -54,7 +54,7 @@ func Run(ctx context.Context, p *input.Prepared) (Outcome, error) {
 
 func (s *session) reproduce(stage string) string {
 	return fmt.Sprintf("skewwalk run --plan %s --until %s --keep",
-		textutil.ShellQuote(filepath.Join(s.folder.shown, planFile)), textutil.ShellQuote(stage))
+		textutil.ShellQuote(filepath.Join(s.folder.shown, PlanFile)), textutil.ShellQuote(stage))
 }
 
 // runDriver takes the planned steps.

@@ -42,8 +42,9 @@ type session struct {
 	folder   folder
 	reporter *walk.Reporter
 	// key hides the values of Secrets that the recorder compares.
-	key     fields.Key
-	kubectl map[skew.Version]string
+	key        fields.Key
+	kubectl    map[skew.Version]string
+	inspectors []Inspector
 
 	// These exist once the cluster does.
 	run          runs.Run
@@ -81,7 +82,7 @@ func (s *session) savePlan() error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(s.folder.dir, planFile), text, 0o644)
+	return os.WriteFile(filepath.Join(s.folder.dir, PlanFile), text, 0o644)
 }
 
 // connect makes the recorder and the installation, once there is a supervisor.

@@ -88,7 +88,7 @@ func planOfPhase(given plan.Plan, phase, dir string) (plan.Plan, error) {
 	if err := given.Complete(); err != nil || phase == PhaseBefore {
 		return given, err
 	}
-	saved, err := plan.Load(filepath.Join(dir, planFile), plan.Default())
+	saved, err := plan.Load(filepath.Join(dir, PlanFile), plan.Default())
 	if errors.Is(err, fs.ErrNotExist) {
 		return given, fmt.Errorf("%s holds no verify in progress: begin with --phase before", dir)
 	} else if err != nil {
@@ -104,7 +104,7 @@ func planOfPhase(given plan.Plan, phase, dir string) (plan.Plan, error) {
 		}
 	}
 	if !bytes.Equal(texts[0], texts[1]) && !bytes.Equal(texts[0], texts[2]) {
-		return given, fmt.Errorf("the flags differ from the first phase's, which are in %s: repeat them or leave them out", filepath.Join(dir, planFile))
+		return given, fmt.Errorf("the flags differ from the first phase's, which are in %s: repeat them or leave them out", filepath.Join(dir, PlanFile))
 	}
 	if given.WorkDir == saved.WorkDir && bytes.Equal(texts[0], texts[1]) {
 		saved.Install = given.Install // Only these have their URLs' passwords.

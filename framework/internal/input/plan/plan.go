@@ -73,6 +73,7 @@ type Plan struct {
 
 	Strict     bool `yaml:"strict,omitempty" flag:"checks strict" help:"fail on changes, deprecations, and specs that flaked"`
 	FailFast   bool `yaml:"failFast,omitempty" flag:"walk fail-fast" help:"stop after the first stage with a failure"`
+	Explain    bool `yaml:"explain,omitempty" flag:"run explain" help:"if something fails, find out why by more walks"`
 	FailOnSkip bool `yaml:"failOnSkip,omitempty" flag:"checks fail-on-skip" help:"exit 1 if anything was skipped"`
 
 	CheckTimeout time.Duration `yaml:"checkTimeout" flag:"checks check-timeout" help:"time for a --check or --setup command (default 5m)"`

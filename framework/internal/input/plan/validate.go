@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -105,7 +106,7 @@ func (p *Plan) checkTuning() error {
 		if !slices.Contains(skew.Components(), component) {
 			return fmt.Errorf("unknown component %q: the components are %v", component, skew.Components())
 		}
-		for _, flag := range tuning.Flags {
+		for _, flag := range slices.Concat(tuning.Flags, slices.Concat(slices.Collect(maps.Values(tuning.FlagsAt))...)) {
 			if !strings.HasPrefix(flag, "--") {
 				return fmt.Errorf("the flag %q of %s must be written as --name=value", flag, component)
 			}

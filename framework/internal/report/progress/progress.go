@@ -35,6 +35,9 @@ func New(out *os.File) *Printer {
 	return p
 }
 
+// Discard returns a printer that shows nothing.
+func Discard() *Printer { return &Printer{out: io.Discard} }
+
 // IsTerminal reports whether a stream is a terminal that takes escape codes.
 func IsTerminal(out *os.File) bool {
 	return term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb"

@@ -9,21 +9,18 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/search/trial"
 )
 
-var (
-	// ErrUnavailable is what Request.Run wraps for a release that cannot be had.
-	ErrUnavailable = errors.New("the release cannot be had")
-	// ErrEnds is wrapped when no result both fails at the bad end and passes at the good one.
-	ErrEnds = errors.New("the ends are not as given")
-)
+// ErrEnds is wrapped when no result both fails at the bad end and passes at the good one.
+var ErrEnds = errors.New("the ends are not as given")
 
 // Request describes a search. Good may be newer than Bad, to find a fix.
 type Request struct {
 	Good, Bad skew.Version
 	// Candidates may be in any order. Those not between the ends are ignored.
 	Candidates []skew.Version
-	// Run tries one release. An error other than ErrUnavailable ends the search.
+	// Run tries one release. An error other than trial.ErrUnavailable ends the search.
 	Run func(context.Context, skew.Version) (*report.Report, error)
 	// Say, if set, is told of progress.
 	Say func(string)
@@ -32,6 +29,7 @@ type Request struct {
 type search struct {
 	Request
 	Outcome Outcome
+	left    trial.Range[skew.Version]
 	// followed is the result, as it failed at the bad end.
 	followed report.Failure
 }
@@ -48,21 +46,11 @@ func Search(ctx context.Context, request Request) (Outcome, error) {
 	if err := s.confirmEnds(ctx); err != nil {
 		return Outcome{}, err
 	}
-	// open holds the releases still to be tried, from the good end to the bad.
-	for open := s.between(s.Candidates); len(open) > 0; {
-		middle := len(open) / 2
-		judgement, err := s.try(ctx, open[middle], len(open))
-		switch {
-		case err != nil:
-			return Outcome{}, err
-		case judgement == Good:
-			s.Outcome.Good, open = open[middle], open[middle+1:]
-		case judgement == Bad:
-			s.Outcome.Bad, open = open[middle], open[:middle]
-		default:
-			open = slices.Delete(open, middle, middle+1)
-		}
+	s.left = trial.Range[skew.Version]{Good: s.Good, Bad: s.Bad, Open: s.between(s.Candidates)}
+	if err := s.left.Halve(func(v skew.Version) (trial.Judgement, error) { return s.try(ctx, v) }); err != nil {
+		return Outcome{}, err
 	}
+	s.Outcome.Good, s.Outcome.Bad = s.left.Good, s.left.Bad
 	s.Outcome.Untested = append(s.Outcome.Untested, s.between(s.Candidates)...)
 	slices.SortFunc(s.Outcome.Untested, skew.Version.Compare)
 	return s.Outcome, nil
@@ -100,10 +88,10 @@ func (s *search) confirmEnds(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	failures := firstFailures(bad)
+	failures := trial.FirstFailures(bad)
 	switch {
 	case bad.Outcome() == report.Error:
-		return fmt.Errorf("%w: at %s, given as bad, %s", ErrEnds, s.Bad, endedInError(bad))
+		return fmt.Errorf("%w: at %s, given as bad, %s", ErrEnds, s.Bad, trial.EndedInError(bad))
 	case len(failures) == 0:
 		return fmt.Errorf("%w: nothing fails at %s, given as bad (%d passed, %d skipped)", ErrEnds, s.Bad, bad.Count(report.Passed), bad.Count(report.Skipped))
 	}
@@ -113,35 +101,35 @@ func (s *search) confirmEnds(ctx context.Context) error {
 		return err
 	}
 	for _, failure := range failures {
-		if judge(good, failure).Judgement == Good {
+		if trial.Judge(good, failure).Judgement == trial.Good {
 			s.followed, s.Outcome.Failure = failure, failure
-			s.Outcome.Trials = []Trial{{Version: s.Bad, Judgement: Bad}, {Version: s.Good, Judgement: Good}}
+			s.Outcome.Trials = []Trial{{Version: s.Bad, Judgement: trial.Bad}, {Version: s.Good, Judgement: trial.Good}}
 			s.Say(fmt.Sprintf("following %q", failure.Name))
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: %q fails at %s, but at %s, given as good, %s", ErrEnds, failures[0].Name, s.Bad, s.Good, judge(good, failures[0]).reason)
+	return fmt.Errorf("%w: %q fails at %s, but at %s, given as good, %s", ErrEnds, failures[0].Name, s.Bad, s.Good, trial.Judge(good, failures[0]).Reason)
 }
 
-func (s *search) try(ctx context.Context, v skew.Version, left int) (Judgement, error) {
-	s.Say(fmt.Sprintf("trying %s (%d left between %s and %s)", v, left, s.Outcome.Good, s.Outcome.Bad))
-	var found finding
+func (s *search) try(ctx context.Context, v skew.Version) (trial.Judgement, error) {
+	s.Say(fmt.Sprintf("trying %s (%d left between %s and %s)", v, len(s.left.Open), s.left.Good, s.left.Bad))
+	var found trial.Finding
 	switch r, err := s.run(ctx, v); {
-	case errors.Is(err, ErrUnavailable):
-		found = skipped(ErrUnavailable.Error())
+	case errors.Is(err, trial.ErrUnavailable):
+		found = trial.Skip(trial.ErrUnavailable.Error())
 	case err != nil:
 		return "", err
 	default:
-		found = judge(r, s.followed)
+		found = trial.Judge(r, s.followed)
 	}
-	trial := Trial{Version: v, Judgement: found.Judgement}
+	tried := Trial{Version: v, Judgement: found.Judgement}
 	switch found.Judgement {
-	case Bad:
-		s.Outcome.Failure = found.failure
-	case Skipped:
-		trial.Reason = found.reason
+	case trial.Bad:
+		s.Outcome.Failure = found.Failure
+	case trial.Skipped:
+		tried.Reason = found.Reason
 	}
-	s.Outcome.Trials = append(s.Outcome.Trials, trial)
-	s.Say(trial.String())
+	s.Outcome.Trials = append(s.Outcome.Trials, tried)
+	s.Say(tried.String())
 	return found.Judgement, nil
 }

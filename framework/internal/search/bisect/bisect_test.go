@@ -10,6 +10,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/search/trial"
 )
 
 func patch(n int) skew.Version { return skew.Version{Minor: 30, Patch: n} }
@@ -48,7 +49,7 @@ func runOf(letter byte) (*report.Report, error) {
 		last.Results = []report.Result{{Suite: report.SuiteWalk, Name: "finishes", Status: report.Failed}}
 		r.Stages[0].Results = nil
 	case 'u':
-		return nil, fmt.Errorf("no binaries: %w", ErrUnavailable)
+		return nil, fmt.Errorf("no binaries: %w", trial.ErrUnavailable)
 	case '!':
 		return nil, errors.New("the disk is full")
 	}
@@ -99,7 +100,7 @@ func TestAStepThatCannotFinishCanBeFollowed(t *testing.T) {
 func TestErrors(t *testing.T) {
 	for releases, want := range map[string]error{
 		"ggP": ErrEnds, "ggg": ErrEnds, "bbb": ErrEnds, "sgb": ErrEnds, "egb": ErrEnds, "gge": ErrEnds,
-		"ugb": ErrUnavailable, "gib": context.Canceled,
+		"ugb": trial.ErrUnavailable, "gib": context.Canceled,
 	} {
 		if _, err := searchIn(t, releases, 0, 2); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", releases, err, want)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/search/trial"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
@@ -24,8 +25,8 @@ type Outcome struct {
 
 // Trial is one run of a search.
 type Trial struct {
-	Version   skew.Version `json:"version"`
-	Judgement Judgement    `json:"judgement"`
+	Version   skew.Version    `json:"version"`
+	Judgement trial.Judgement `json:"judgement"`
 	// Reason says why it was skipped.
 	Reason string `json:"reason,omitempty"`
 }
@@ -37,8 +38,8 @@ func (t Trial) String() string {
 // Print writes the runs and the answer.
 func (o Outcome) Print(w io.Writer) {
 	var lines []string
-	for _, trial := range o.Trials {
-		lines = append(lines, "  "+trial.String())
+	for _, tried := range o.Trials {
+		lines = append(lines, "  "+tried.String())
 	}
 	where := ""
 	if o.Step != string(skew.StepBaseline) {

@@ -1,0 +1,103 @@
+package explain
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/input"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
+	"github.com/skewwalk/skewwalk/framework/internal/runner"
+	"github.com/skewwalk/skewwalk/framework/internal/search/trial"
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+)
+
+// Checking again on the same cluster is the cheap way to catch a flaky check. A
+// walk does so maxLooks times, and begins no look after lookTime.
+const (
+	maxLooks = 4
+	lookTime = 15 * time.Second
+)
+
+// walker turns experiments into real walks of one plan.
+type walker struct {
+	plan     *input.Prepared
+	followed report.Failure
+	// repeats says that the followed result can be checked again within a stage.
+	repeats bool
+	dir     string
+}
+
+// repeatable leaves out the results that compare a stage with the one before it.
+func repeatable(p *input.Prepared, failed report.Result) bool {
+	isSpec := slices.ContainsFunc(p.Specs, isSpec(report.Failure{Suite: failed.Suite, Name: failed.Name}))
+	return failed.Suite == report.SuiteChecks || isSpec && !slices.Contains(failed.Labels, control.LabelSurvival)
+}
+
+func (w walker) route(title string, p *input.Prepared) route {
+	w.plan = p
+	return route{title, p.Stages, w.walk}
+}
+
+func (w walker) walk(ctx context.Context, e experiment) (walked, error) {
+	got := walked{dir: filepath.Join(w.dir, strconv.Itoa(e.number)), before: map[string]gates{}, after: map[string]gates{}}
+	changed := w.plan.Plan
+	for _, f := range e.flags {
+		changed.AddFlag(f.component, f.at, f.text)
+	}
+	if !e.patch.IsZero() {
+		changed.To = slices.Clone(changed.To)
+		for n, target := range changed.To {
+			if target == e.until.Version {
+				changed.To[n] = e.patch
+			}
+		}
+		e.until.Version = e.patch
+	}
+	p, err := w.plan.Variant(ctx, changed, e.until.ID())
+	if err != nil {
+		return got, err
+	}
+	p.Out, p.Progress, p.Final = got.dir, progress.Discard(), true
+	if e.holdFrom > 0 {
+		p.Stages = hold(p.Stages, e.holdFrom)
+	}
+	got.report, err = trial.Run(ctx, p, got.readGates, func(ctx context.Context, at runner.Inspection) {
+		if w.repeats && at.Next == nil {
+			got.looks = w.lookAgain(ctx, at)
+		}
+	})
+	return got, err
+}
+
+// readGates keeps what it can read. The search says so where it lacks some.
+func (w walked) readGates(ctx context.Context, at runner.Inspection) {
+	read := func(step *skew.Step, into map[string]gates) {
+		if step == nil || len(step.Changes) == 0 {
+			return
+		}
+		page, err := at.Metrics(ctx, skew.Instance{Component: step.Changes[0].Component, Node: step.Changes[0].Node})
+		if err == nil {
+			into[step.ID()] = gatesIn(page)
+		}
+	}
+	read(&at.Step, w.after)
+	read(at.Next, w.before)
+}
+
+func (w walker) lookAgain(ctx context.Context, at runner.Inspection) []report.Status {
+	var looks []report.Status
+	for began := time.Now(); len(looks) < maxLooks && time.Since(began) < lookTime; {
+		results, err := at.CheckAgain(ctx, w.followed.Suite)
+		status := resultAmong(results, w.followed).Status
+		if err != nil || status == "" {
+			break
+		}
+		looks = append(looks, status)
+	}
+	return looks
+}

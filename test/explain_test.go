@@ -1,0 +1,79 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+const mergeGate = "MatchLabelKeysInPodTopologySpreadSelectorMerge"
+
+// explanation holds the contract's fields.
+type explanation struct {
+	Result          string          `json:"result"`
+	Component       string          `json:"component"`
+	FeatureGates    map[string]bool `json:"featureGates"`
+	EmulatedVersion string          `json:"emulatedVersion"`
+	FirstGoodPatch  string          `json:"firstGoodPatch"`
+	Walks           int             `json:"walks"`
+}
+
+func (i *invocation) file(name string) string {
+	i.t.Helper()
+	data, err := os.ReadFile(filepath.Join(i.dir, name))
+	if err != nil {
+		i.t.Fatal(err)
+	}
+	return string(data)
+}
+
+// explains compares the explanation in report.json with one whose Walks is the most allowed.
+func (i *invocation) explains(want explanation) {
+	i.t.Helper()
+	var saved struct {
+		Explanation explanation `json:"explanation"`
+	}
+	if err := json.Unmarshal([]byte(i.file("report.json")), &saved); err != nil {
+		i.t.Fatal(err)
+	}
+	got := saved.Explanation
+	if want.Walks = min(want.Walks, got.Walks); fmt.Sprint(got) != fmt.Sprint(want) {
+		i.fatalf("the explanation is %+v, want %+v", got, want)
+	}
+}
+
+func TestExplainFindsTheFeatureGate(t *testing.T) {
+	withClusters(t)
+	const check, stage = "testdata/changes/copy-a-pod.sh", "1.34.3/kube-apiserver"
+	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--check", check, "--until", stage).run().failsAt(stage, check)
+	explain := command(t, "explain", run.dir, "-o", "json").run().exits(0)
+	explain.mustContain(explain.stdout.String(), `"`+mergeGate+`": false`, `"firstGoodPatch": ""`)
+	run.explains(explanation{check, "kube-apiserver", map[string]bool{mergeGate: false}, "1.33", "", 10})
+	for _, name := range []string{"summary.md", "report.html"} {
+		run.mustContain(run.file(name), "--feature-gates="+mergeGate+"=false", "is beta", "--emulated-version=1.33")
+	}
+}
+
+func TestExplainFindsTheFirstGoodPatch(t *testing.T) {
+	withClusters(t)
+	const name, stage = "StatefulSet/ledger is undisturbed", "1.34.0/kube-controller-manager"
+	if os.Getenv("SKEWWALK_BINARIES") != "conda" {
+		t.Skip("the answer is known for the releases that conda-forge has: set SKEWWALK_BINARIES=conda")
+	}
+	walkCommand(t, "--from", "1.33.4", "--to", "1.34.0", "-f", "testdata/untouched-workloads.yaml", "--fail-fast", "--explain").
+		run().failsAt(stage, name).exits(1, "No feature gate helps").
+		explains(explanation{name, "kube-controller-manager", nil, "", "1.34.3", 10})
+}
+
+func TestExplainNeedsNoWalkForTheBaseline(t *testing.T) {
+	withClusters(t)
+	walkCommand(t, "--from", "1.34.3", "--check", "false", "--explain").run().exits(1, "No upgrade is involved").explains(explanation{Result: "false"})
+}
+
+func TestExplainRefusesAFolderWithoutAFailure(t *testing.T) {
+	command(t, "explain", t.TempDir()).run().exits(2, "no report")
+	passed := writeFile(t, "report.json", `{"schemaVersion": 1, "provider": "local", "verdict": "pass", "stages": [{"id": "baseline"}]}`)
+	command(t, "explain", filepath.Dir(passed)).run().exits(2, "nothing to explain")
+}
