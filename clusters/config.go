@@ -75,7 +75,7 @@ type ComponentTuning struct {
 	FlagsAt map[skew.Version][]string `json:"flagsAt,omitempty" yaml:"flagsAt,omitempty"`
 }
 
-// At returns the tuning of instances that run a release: its own flags follow the others.
+// At returns the tuning of instances that run a release or emulate a minor: its own flags follow the others.
 func (t Tuning) At(version skew.Version) Tuning {
 	t.Components = maps.Clone(t.Components)
 	for component, own := range t.Components {

@@ -44,7 +44,7 @@ func Needs(c Capability) ginkgo.Labels { return ginkgo.Label(string(c)) }
 // spec, with the reason, where it cannot be.
 func NeedsAddon(name string) ginkgo.Labels { return ginkgo.Label(control.LabelAddonPrefix + name) }
 
-// Since skips a spec while any instance is older than version, such as "1.22".
+// Since skips a spec while any instance is, or emulates, a release older than version, such as "1.22".
 func Since(version string) ginkgo.Labels {
 	return ginkgo.Label(sincePrefix + skew.MustParse(version).String())
 }
@@ -67,7 +67,7 @@ func (f *Framework) lacks(c Capability) string {
 // unmet returns why a spec with this label cannot run, or "".
 func (f *Framework) unmet(label string) string {
 	if version, found := strings.CutPrefix(label, sincePrefix); found {
-		if oldest := f.Stage.Versions.Oldest(); !oldest.AtLeast(skew.MustParse(version)) {
+		if oldest := f.status.Acting().Oldest(); !oldest.AtLeast(skew.MustParse(version)) {
 			return fmt.Sprintf("needs Kubernetes %s, and the oldest component runs %s", version, oldest)
 		}
 	}

@@ -77,3 +77,10 @@ func TestExplainRefusesAFolderWithoutAFailure(t *testing.T) {
 	passed := writeFile(t, "report.json", `{"schemaVersion": 1, "provider": "local", "verdict": "pass", "stages": [{"id": "baseline"}]}`)
 	command(t, "explain", filepath.Dir(passed)).run().exits(2, "nothing to explain")
 }
+
+func TestEmulationMovesTheFailureToItsOwnStep(t *testing.T) {
+	withClusters(t)
+	const check = "testdata/changes/copy-a-pod.sh"
+	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--check", check, "--strategy", "emulated", "--fail-fast").run().
+		failsAt("1.34.3/emulated-version/kube-apiserver", check, "exists in both matchLabelKeys and labelSelector")
+}

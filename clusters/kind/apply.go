@@ -29,13 +29,13 @@ func (c *cluster) Apply(ctx context.Context, step skew.Step) error {
 	switch step.Kind {
 	case skew.StepControlPlane:
 		return c.upgradeWithKubeadm(ctx, step)
-	case skew.StepAPIServer, skew.StepControllerManager, skew.StepScheduler, skew.StepKubelet, skew.StepProxy:
-		return forEach(ctx, step.Changes, c.change)
+	case skew.StepAPIServer, skew.StepControllerManager, skew.StepScheduler, skew.StepEmulatedVersion, skew.StepKubelet, skew.StepProxy:
+		return forEach(ctx, step.Changes, func(ctx context.Context, change skew.Change) error { return c.change(ctx, change, step.Emulates) })
 	}
 	return fmt.Errorf("the kind provider has no step %q", step.Kind)
 }
 
-func (c *cluster) change(ctx context.Context, change skew.Change) error {
+func (c *cluster) change(ctx context.Context, change skew.Change, emulates skew.Version) error {
 	nodes, err := c.nodesWith(change.Component, change.Node)
 	if err != nil {
 		return err
@@ -46,6 +46,7 @@ func (c *cluster) change(ctx context.Context, change skew.Change) error {
 	case skew.Kubelet:
 		return c.switchKubelet(ctx, nodes[0], change.From, change.To)
 	}
+	nodes[0].emulate(change.Component, emulates)
 	return c.switchStaticPod(ctx, nodes[0], change.Component, change.To)
 }
 

@@ -38,6 +38,17 @@ type node struct {
 	exits   []clusters.Exit
 	// wanted is what each static pod was last told to run.
 	wanted map[skew.Component]skew.Version
+	// emulates has the older minor that a static pod is to emulate, if any.
+	emulates map[skew.Component]skew.Version
+}
+
+func (n *node) emulate(component skew.Component, minor skew.Version) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.emulates == nil {
+		n.emulates = map[skew.Component]skew.Version{}
+	}
+	n.emulates[component] = minor
 }
 
 // run runs a short script in the node.

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,8 +49,12 @@ func (c *cluster) prepareStaticPod(ctx context.Context, n *node, component skew.
 	}
 	n.mu.Lock()
 	n.wanted[component] = v
+	emulates := n.emulates[component]
 	n.mu.Unlock()
-	patch := c.podPatch(component, v)
+	patch := c.podPatch(component, cmp.Or(emulates, v))
+	if !emulates.IsZero() {
+		patch.Defaults = append(patch.Defaults, "--emulated-version="+emulates.String())
+	}
 	if patch.HostDir == auditDir {
 		if err := n.write(ctx, auditPolicyFile, audit.Policy); err != nil {
 			return err

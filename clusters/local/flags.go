@@ -33,6 +33,9 @@ func (i *instance) flags() []string {
 		"--bind-address=127.0.0.1", fmt.Sprintf("--secure-port=%d", i.port), "--profiling=false",
 		"--tls-cert-file=" + c.path("server.crt"), "--tls-private-key-file=" + c.path("server.key"),
 	}
+	if !i.emulates.IsZero() {
+		flags = append(flags, "--emulated-version="+i.emulates.String())
+	}
 	if i.Component == skew.APIServer {
 		return append(flags, i.serverFlags()...)
 	}

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -30,6 +31,8 @@ type instance struct {
 	// mu is held while the process changes, and guards Version too.
 	mu      sync.Mutex
 	process *process.Process
+	// emulates is the older minor that it is to emulate, if any.
+	emulates skew.Version
 	// reported is what the process answered when it was asked its version.
 	reported string
 	// exits counts from the last time that it was started on purpose.
@@ -44,10 +47,10 @@ func (i *instance) kubeconfig() string {
 
 func (i *instance) auditLog() string { return i.cluster.path("audit-" + i.Node + ".log") }
 
-func (i *instance) retarget(version skew.Version) {
+func (i *instance) retarget(version, emulates skew.Version) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.Version = version
+	i.Version, i.emulates = version, emulates
 }
 
 func (i *instance) stop() {
@@ -71,7 +74,7 @@ func (i *instance) startLocked(ctx context.Context) error {
 	name := fmt.Sprintf("%s %s", i.Name(), i.Version)
 	started, err := process.Start(process.Spec{
 		Path: i.binary(),
-		Args: append(i.flags(), config.Tuning.At(i.Version).Flags(i.Component)...),
+		Args: append(i.flags(), config.Tuning.At(cmp.Or(i.emulates, i.Version)).Flags(i.Component)...),
 		Env:  i.cluster.environment(), Dir: config.Dir,
 		Log: filepath.Join(config.LogDir, fmt.Sprintf("%s-%s.log", i.Component, i.Node)),
 	})

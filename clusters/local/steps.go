@@ -16,7 +16,7 @@ func (c *cluster) Apply(ctx context.Context, step skew.Step) error {
 	var moved []*instance
 	for _, change := range step.Changes {
 		for _, i := range c.of(change.Component, change.Node) {
-			i.retarget(change.To)
+			i.retarget(change.To, step.Emulates)
 			moved = append(moved, i)
 		}
 	}

@@ -41,6 +41,9 @@ func (r Route) plan() (Walk, error) {
 	if err != nil {
 		return Walk{}, err
 	}
+	if err := r.checkEmulation(hops); err != nil {
+		return Walk{}, err
+	}
 	p := planner{Route: r, stages: []Stage{{Step{Kind: StepBaseline, Version: r.From}, start}}}
 	if err := p.walk(hops); err != nil {
 		return Walk{}, err
@@ -109,9 +112,15 @@ func (p *planner) hopUp(target Version, moveNodes bool) {
 			p.move(Step{Kind: StepControlPlane, Node: p.ifSeveralPlanes(node)}, moved, target)
 		}
 	} else {
+		first, old := len(p.stages), p.state().Of(APIServer).Oldest()
 		p.moveServers(planes, target)
 		p.moveAll(ControllerManager, target, everyInstance)
 		p.moveAll(Scheduler, target, everyInstance)
+		if p.Strategy == Emulated && old.Minor < target.Minor {
+			p.emulateFrom(first, old.Series())
+			// Only a control plane that still emulates can go back, and no node may be newer than that.
+			moveNodes = moveNodes && !p.Rollback
+		}
 	}
 	if moveNodes {
 		p.moveNodes(p.Topology.NodeNames(), target, everyInstance)
@@ -152,7 +161,7 @@ func (p *planner) walkBack() {
 	out := slices.Clone(p.stages)
 	for n := len(out) - 1; n > 0; n-- {
 		step := out[n].Step
-		step.Rollback, step.Changes = true, nil
+		step.Rollback, step.Changes, step.Emulates = true, nil, Version{}
 		for _, c := range out[n].Step.Changes {
 			step.Changes = append(step.Changes, Change{c.Component, c.Node, c.To, c.From})
 		}

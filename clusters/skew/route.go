@@ -27,6 +27,8 @@ const (
 	InPlace Strategy = "in-place"
 	// Kubeadm runs "kubeadm upgrade", which moves a whole control-plane node.
 	Kubeadm Strategy = "kubeadm"
+	// Emulated starts the new control plane emulating the old minor, and raises that in steps of their own.
+	Emulated Strategy = "emulated"
 )
 
 // Pin starts a component, on one node or on all, at a version of its own.
@@ -155,8 +157,8 @@ func (r Route) validate() error {
 		return errors.New("a cluster needs at least one worker")
 	case !slices.Contains([]NodePolicy{"", NodesEachHop, NodesLast, NodesNever}, r.Nodes):
 		return fmt.Errorf("unknown value %q for nodes: use each-hop, last or never", r.Nodes)
-	case !slices.Contains([]Strategy{"", InPlace, Kubeadm}, r.Strategy):
-		return fmt.Errorf("unknown strategy %q: use in-place or kubeadm", r.Strategy)
+	case !slices.Contains([]Strategy{"", InPlace, Kubeadm, Emulated}, r.Strategy):
+		return fmt.Errorf("unknown strategy %q: use in-place, kubeadm or emulated", r.Strategy)
 	case r.Rollback && len(r.To) == 0:
 		return errors.New("--rollback needs a target to walk back from: give --to")
 	case r.Strategy != Kubeadm:

@@ -21,6 +21,8 @@ const (
 	// StepControlPlane is kubeadm's upgrade of one whole control-plane node.
 	StepControlPlane StepKind = "control-plane"
 	StepAddons       StepKind = "addons"
+	// StepEmulatedVersion restarts a component, whose binary stays, without emulating the old minor.
+	StepEmulatedVersion StepKind = "emulated-version"
 	// StepExternal is a change that something other than skewwalk made.
 	StepExternal StepKind = "external"
 )
@@ -46,6 +48,8 @@ type Step struct {
 	Drain    bool
 	Rollback bool
 	Changes  []Change
+	// Emulates is the older minor that the changed instances emulate after the step, if any.
+	Emulates Version
 }
 
 // ID names the stage that follows the step, such as "1.34.3/kubelet/worker-1".
@@ -58,6 +62,9 @@ func (s Step) ID() string {
 		parts = append(parts, "rollback")
 	}
 	parts = append(parts, s.Version.String(), string(s.Kind))
+	if s.raises() {
+		parts = append(parts, string(s.Changes[0].Component))
+	}
 	if detail := s.Node + s.Entry; detail != "" {
 		parts = append(parts, detail)
 	}
@@ -68,6 +75,9 @@ func (s Step) ID() string {
 func (s Step) String() string {
 	text := string(s.Kind)
 	switch {
+	case s.raises():
+		instance := Instance{Component: s.Changes[0].Component, Node: s.Node}
+		return fmt.Sprintf("emulated version of %s 1.%d -> %s", instance.Name(), s.Version.Minor-1, s.Version.Series())
 	case s.Kind == StepDrain:
 		text = "drain of " + s.Node
 	case s.Kind == StepAddons && s.Entry != "":
@@ -80,11 +90,16 @@ func (s Step) String() string {
 	if len(s.Changes) > 0 {
 		text += fmt.Sprintf(" %s -> %s", s.Changes[0].From, s.Changes[0].To)
 	}
+	if !s.Emulates.IsZero() {
+		text += ", emulating " + s.Emulates.String()
+	}
 	if s.Rollback {
 		text += " (rollback)"
 	}
 	return text
 }
+
+func (s Step) raises() bool { return s.Kind == StepEmulatedVersion && len(s.Changes) > 0 }
 
 // Stage is the cluster at rest after a step.
 type Stage struct {

@@ -89,7 +89,7 @@ func (in *Installation) Enter(status control.Status) error {
 
 func (in *Installation) connect(status control.Status) error {
 	in.Status, in.Server, in.Oldest, in.Newest = status, nil, nil, nil
-	versions := status.State().Of(skew.APIServer)
+	versions := status.Acting().Of(skew.APIServer)
 	for _, address := range status.APIServers {
 		server, err := connect(address.Kubeconfig, versions.On(address.Node).Oldest(), &in.Warnings)
 		if err != nil {
@@ -102,7 +102,7 @@ func (in *Installation) connect(status control.Status) error {
 		if in.Newest == nil || server.Version.Compare(in.Newest.Version) > 0 {
 			in.Newest = server
 		}
-		if status.Step.Kind == skew.StepAPIServer && status.Step.Node == address.Node {
+		if (status.Step.Kind == skew.StepAPIServer || status.Step.Kind == skew.StepEmulatedVersion) && status.Step.Node == address.Node {
 			in.Server = server
 		}
 	}

@@ -44,6 +44,7 @@ func (s *supervisor) apply(ctx context.Context, step skew.Step) error {
 	if len(step.Changes) == 0 {
 		return nil
 	}
+	s.update(func(status *control.Status) { status.Emulating = emulatingAfter(step, status.Emulating) })
 	restarts := slices.ContainsFunc(step.Changes, skew.Change.RestartsContainers)
 	if restarts {
 		defer s.log.Begin(history.Effect{Kind: history.RestartsContainers, By: history.ByStep, Node: step.Node})()
@@ -54,6 +55,17 @@ func (s *supervisor) apply(ctx context.Context, step skew.Step) error {
 		return err
 	}
 	return s.addons.awaitAll(ctx)
+}
+
+func emulatingAfter(step skew.Step, emulating skew.State) skew.State {
+	emulating = slices.Clone(emulating)
+	for _, c := range step.Changes {
+		emulating = slices.DeleteFunc(emulating, func(i skew.Instance) bool { return i.Component == c.Component && i.Node == c.Node })
+		if !step.Emulates.IsZero() {
+			emulating = append(emulating, skew.Instance{Component: c.Component, Node: c.Node, Version: step.Emulates})
+		}
+	}
+	return emulating
 }
 
 func (s *supervisor) restartComponent(ctx context.Context, i skew.Instance) error {

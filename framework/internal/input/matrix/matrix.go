@@ -74,7 +74,11 @@ func Build(request Request) (Matrix, error) {
 				if start, _ := route.Start(); start.Oldest().Minor < provider.OldestMinor {
 					continue
 				}
-				if _, err := skew.Plan(route); err != nil {
+				_, err := skew.Plan(route)
+				if err != nil && route.Strategy == skew.Emulated && len(request.Topologies) == 0 {
+					continue // Not every hop can be emulated, which is an error only for who asks for that by name.
+				}
+				if err != nil {
 					return Matrix{}, fmt.Errorf("topology %s from %s to %s: %w", t.name, route.From, route.To[0], err)
 				}
 				for n, filter := range filters {

@@ -40,7 +40,7 @@ func TestEveryEntryIsALegalPlanWithANameOfItsOwn(t *testing.T) {
 	filtered.Providers = []string{"kind", "kind"}
 	filtered.LabelFilters = []string{"a && b", "a || b", "a || b", "", `/"é":*/`}
 	safe := regexp.MustCompile(`^[a-z0-9.-]+$`)
-	for jobs, r := range map[int]Request{125: request("1.17", "1.37"), 8: request("1.34.0", "1.34.3"), 64: filtered} {
+	for jobs, r := range map[int]Request{137: request("1.17", "1.37"), 8: request("1.34.0", "1.34.3"), 76: filtered} {
 		m, err := Build(r)
 		if err != nil || len(m.Include) != jobs {
 			t.Errorf("%+v: %d jobs, %v; want %d", r, len(m.Include), err, jobs)
@@ -70,10 +70,11 @@ func TestLaggingNodesAreAsOldAsThePolicyAllows(t *testing.T) {
 func TestBuildRefuses(t *testing.T) {
 	from, to := series(17), series(37)
 	for want, r := range map[string]Request{
-		"375 jobs and GitHub takes 256": {From: from, To: to, LabelFilters: []string{"a", "b", "c"}},
+		"411 jobs and GitHub takes 256": {From: from, To: to, LabelFilters: []string{"a", "b", "c"}},
 		"use local, kind":               {From: from, To: to, Providers: []string{"auto"}},
 		"use single, ha":                {From: from, To: to, Topologies: []string{"big"}},
 		"is empty":                      {From: from, To: to, Providers: []string{"local"}, Topologies: []string{"kubeadm"}},
+		"1.31 cannot emulate 1.30":      {From: series(30), To: to, Topologies: []string{"emulated"}},
 		"give the older first":          {From: to, To: from},
 		"needs a range":                 {From: from},
 		"leaves the releases":           {From: series(16), To: to},

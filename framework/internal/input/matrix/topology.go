@@ -21,6 +21,7 @@ func topologies() []topology {
 		{name: "rollback", shape: func(r *skew.Route) { r.Rollback = true }},
 		{name: "lagging-nodes", needsKubelets: true, shape: lagNodes},
 		{name: "kubeadm", needsKubelets: true, shape: func(r *skew.Route) { r.Strategy = skew.Kubeadm }},
+		{name: "emulated", shape: func(r *skew.Route) { r.Strategy = skew.Emulated }},
 		{name: "multi-hop", wholeRange: true, shape: func(r *skew.Route) { r.Nodes = skew.NodesLast }},
 	}
 }

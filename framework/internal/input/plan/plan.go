@@ -35,7 +35,7 @@ type Plan struct {
 	ControlPlanes        int                `yaml:"controlPlanes" flag:"walk control-planes" help:"control-plane nodes (default 1)"`
 	Workers              int                `yaml:"workers" flag:"walk workers" help:"worker nodes (default 2, or on local as many as your workloads need)"`
 	Nodes                skew.NodePolicy    `yaml:"nodes" flag:"walk nodes WHEN" help:"when nodes follow: each-hop, last or never (default each-hop)" choices:"each-hop last never"`
-	Strategy             skew.Strategy      `yaml:"strategy" flag:"walk strategy NAME" help:"in-place or kubeadm (default in-place)" choices:"in-place kubeadm"`
+	Strategy             skew.Strategy      `yaml:"strategy" flag:"walk strategy NAME" help:"in-place, kubeadm or emulated (default in-place)" choices:"in-place kubeadm emulated"`
 	NoDrain              bool               `yaml:"noDrain,omitempty" flag:"walk no-drain" help:"swap kubelets under running pods"`
 	Rollback             bool               `yaml:"rollback,omitempty" flag:"walk rollback" help:"after the last target, walk back to the start"`
 	AllowUnsupportedSkew bool               `yaml:"allowUnsupportedSkew,omitempty" flag:"walk allow-unsupported-skew" help:"run a plan that breaks the skew policy"`
@@ -169,7 +169,8 @@ func (p Plan) Title() string {
 	}
 	add(p.ControlPlanes > 1, "%d control planes", p.ControlPlanes)
 	add(len(p.Pin) > 0, "pinned %v", p.Pin)
-	add(p.Strategy != skew.InPlace, "by %s", p.Strategy)
+	add(p.Strategy == skew.Kubeadm, "by kubeadm")
+	add(p.Strategy == skew.Emulated, "emulating first")
 	add(p.Nodes != skew.NodesEachHop, "nodes %s", p.Nodes)
 	add(p.NoDrain, "no drain")
 	add(p.Rollback, "and back")

@@ -37,7 +37,10 @@ func (r route) moves() []move {
 
 // at selects the instances that have made the move, and no others.
 func (m move) at() skew.Version {
-	if m.From.Minor != m.To.Minor {
+	switch {
+	case !m.last.Emulates.IsZero():
+		return m.last.Emulates
+	case m.From.Minor != m.To.Minor || m.last.Kind == skew.StepEmulatedVersion:
 		return m.To.Series()
 	}
 	return m.To
@@ -81,6 +84,15 @@ func (s *search) findCause(ctx context.Context, found *answer) (err error) {
 func hold(stages []skew.Stage, from int) []skew.Stage {
 	held := slices.Clone(stages)
 	state := stages[from-1].State
+	emulates := map[skew.Component]skew.Version{}
+	for n, stage := range stages {
+		for _, change := range stage.Step.Changes {
+			if n < from {
+				emulates[change.Component] = stage.Step.Emulates
+			}
+			held[n].Step.Emulates = emulates[change.Component]
+		}
+	}
 	for n := from; n < len(held); n++ {
 		held[n].State = state
 		held[n].Step.Changes = slices.Clone(held[n].Step.Changes)

@@ -253,3 +253,23 @@ func TestEvidentCauses(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeldStepKeepsTheBinaryAndTheEmulatedVersion(t *testing.T) {
+	walk, err := skew.Plan(skew.Route{
+		Topology: skew.Topology{ControlPlanes: 1, Workers: 1, SimulatedNodes: true},
+		From:     oldRelease, To: []skew.Version{newRelease}, Strategy: skew.Emulated,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The API server has its new binary, and all else is held.
+	held := hold(walk.Stages, 2)
+	controllers, raiseServer, raiseControllers := held[2].Step, held[4].Step, held[5].Step
+	if controllers.Changes[0].To != oldRelease || raiseServer.Changes[0].To != newRelease || raiseControllers.Changes[0].To != oldRelease ||
+		!controllers.Emulates.IsZero() || raiseServer.Emulates != oldRelease.Series() || !raiseControllers.Emulates.IsZero() {
+		t.Errorf("%+v", held)
+	}
+	if walk.Stages[2].Step.Changes[0].To != newRelease {
+		t.Error("the route itself was changed")
+	}
+}

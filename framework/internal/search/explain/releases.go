@@ -32,7 +32,12 @@ func (s *search) tryEmulation(ctx context.Context, found *answer) error {
 		return nil
 	}
 	e := emulationAnswer{minor: moves[0].From.Series()}
-	if moves[0].To.Minor < 32 {
+	if moves[0].To.Minor < skew.FirstEmulatingMinor {
+		return nil
+	}
+	if !moves[len(moves)-1].last.Emulates.IsZero() { // The route itself emulates, and fails.
+		e.Judgement = trial.Bad
+		found.emulation = e
 		return nil
 	}
 	for _, m := range moves {

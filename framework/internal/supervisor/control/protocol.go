@@ -2,6 +2,7 @@
 package control
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
@@ -81,6 +82,8 @@ type Status struct {
 	StateDir    string
 	Versions    []clusters.Observed
 	NotUpgraded []string
+	// Emulating has each instance that emulates an older minor, with that minor as its version.
+	Emulating skew.State
 	// RealNodes says that kubelets run the pods.
 	RealNodes bool
 	// Managed says that skewwalk started the cluster, and may restart and drain it.
@@ -102,6 +105,15 @@ func (s Status) State() skew.State {
 		if v, err := skew.ParseReported(o.Version); err == nil {
 			state = append(state, skew.Instance{Component: o.Component, Node: o.Node, Version: v})
 		}
+	}
+	return state
+}
+
+// Acting is State with the emulated minor in place of the binary's version, where there is one.
+func (s Status) Acting() skew.State {
+	state := s.State()
+	for n, i := range state {
+		state[n].Version = cmp.Or(s.Emulating.Of(i.Component).On(i.Node).Oldest(), i.Version)
 	}
 	return state
 }
