@@ -104,7 +104,8 @@ webhooks:
 
 func TestChartsFromARepositoryAndARegistry(t *testing.T) {
 	withClusters(t)
-	server := charttest.Serve(t, shopChart("shop", "1.0.0"), shopChart("shop", "2.0.0"), shopChart("till", "1.0.0"), shopChart("till", "2.0.0"))
+	server := charttest.Serve(t, shopChart("shop", "1.0.0"), shopChart("shop", "2.0.0"),
+		shopChart("till", "1.0.0"), shopChart("till", "2.0.0"))
 	private := strings.Replace(server.Private, "//", "//me:"+charttest.Password+"@", 1)
 	entries := func(prefix string) string {
 		return planFile(t, fmt.Sprintf(`
@@ -118,9 +119,11 @@ install:
     upgrade: {when: after, helm: {version: 2.0.0}}
 `, prefix, private, server.Registry, writeFile(t, "a.yaml", "mode: first"), writeFile(t, "b.yaml", "mode: second")))
 	}
-	run := walkCommand(t, "--plan", entries("run"), "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--no-probes", "--keep").withoutHelm().run()
+	run := walkCommand(t, "--plan", entries("run"), "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--no-probes", "--keep").
+		withoutHelm().run()
 	k := keptBy(t, run)
-	run.has("passed", "Chart/run-a could be upgraded", "CustomResourceDefinition/things.till.example.com is ready", "Thing/run-b applies again").
+	run.has("passed", "Chart/run-a could be upgraded", "CustomResourceDefinition/things.till.example.com is ready").
+		has("passed", "Thing/run-b applies again").
 		has("skipped", "ValidatingWebhookConfiguration/run-a is ready")
 	saved, err := os.ReadFile(filepath.Join(run.dir, "plan.yaml"))
 	if err != nil || strings.Contains(string(saved)+run.output(), charttest.Password) {
@@ -153,7 +156,8 @@ install:
 	for _, stage := range verify("after").passes().Stages {
 		stages = append(stages, stage.ID)
 	}
-	if want := "baseline 1.34.3/addons/verify-a 1.34.3/external 1.34.3/addons/verify-b"; strings.Join(stages, " ") != want {
+	const want = "baseline 1.34.3/addons/verify-a 1.34.3/external 1.34.3/addons/verify-b"
+	if strings.Join(stages, " ") != want {
 		t.Errorf("the stages are %q, want %s", stages, want)
 	}
 	holds("verify", "")

@@ -63,8 +63,8 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: 
 	}
 	checkout := charttest.Files{
 		"flux/apps.yaml": fluxCluster,
-		"apps/shop.yaml": `{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: own, namespace: shop}, spec: {url: "` +
-			server.Repository + `"}}
+		"apps/shop.yaml": `{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: own, namespace: shop},
+  spec: {url: "` + server.Repository + `"}}
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease

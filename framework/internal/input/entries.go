@@ -185,7 +185,8 @@ func (r *entryReader) checkNotGitOps(objects []manifest.Object) error {
 	if n < 0 {
 		return nil
 	}
-	advice := fmt.Sprintf("%s: %s is for Flux or Argo CD: to check what it deploys, give its folder to --gitops", objects[n].Source, objects[n])
+	advice := fmt.Sprintf("%s: %s is for Flux or Argo CD: to check what it deploys, give its folder to --gitops",
+		objects[n].Source, objects[n])
 	defines := slices.ContainsFunc(objects, func(o manifest.Object) bool { return o.GetKind() == "CustomResourceDefinition" })
 	if !defines && len(r.Entries) == 0 && len(r.Plan.Addons) == 0 && r.Plan.StartsCluster() {
 		return errors.New(advice) // Nothing could have defined its kind.

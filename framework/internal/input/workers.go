@@ -45,7 +45,7 @@ func (p *Prepared) fitNodes() error {
 		return err
 	}
 	if len(p.Specs) > 0 && !slices.ContainsFunc(p.Nodes[:len(workers)], takesAnyPod) {
-		return errors.New("every worker has a taint, and the suites' pods tolerate none: leave one without, as in --node-taint worker-1/KEY=VALUE:EFFECT")
+		return errors.New("every worker has a taint, and the suites' pods tolerate none: taint only some, as in worker-1/KEY=VALUE:EFFECT")
 	}
 	if p.Copy != nil && len(p.Copy.Workers) > 0 {
 		p.Progress.Sayf("nodes: %d workers, with the shapes of the snapshot's", len(workers))

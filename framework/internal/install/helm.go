@@ -18,7 +18,7 @@ import (
 func (in *Installation) helm(e input.Entry, r input.Release) chart.Cluster {
 	definitions := in.definitions(r.Objects)
 	return chart.Cluster{
-		Config: in.Server.Config, RealNodes: in.Status.RealNodes, Timeout: in.ReadyTimeout,
+		Config: in.Server.Config, RealNodes: in.Status.RealNodes, Timeout: in.ReadyTimeout, ServerValidates: in.Server.Version.Minor >= 27,
 		// Flux adopts what exists. On someone else's cluster nothing may be adopted.
 		TakeOwnership: e.GitOps != "" && in.Status.Managed,
 		Withhold:      func(u *unstructured.Unstructured) bool { return in.whyWithheld(e, u, definitions) != "" },

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
@@ -47,6 +48,7 @@ func (in *Installation) RenderNext(ctx context.Context, e input.Entry) (Next, er
 		case in.whyWithheld(e, o.Manifest, definitions) != "":
 		case n >= len(objects) || r.Argo && gitops.IsHook(read):
 			next.Hooks = append(next.Hooks, o)
+		case r.IsHelmRelease() && earlier != nil && reflect.DeepEqual(earlier.Manifest, o.Manifest): // Helm would send nothing.
 		case earlier == nil || earlier.Entry == e.Name && earlier.Installed() && !earlier.Watched:
 			next.Objects = append(next.Objects, Update{o, earlier})
 		}

@@ -86,7 +86,9 @@ func unreachable(webhook map[string]any) bool {
 
 func needsConversion(crd *unstructured.Unstructured, version string) bool {
 	return kube.Text(crd.Object, "spec", "conversion", "strategy") == "Webhook" &&
-		slices.ContainsFunc(kube.Items(crd.Object, "spec", "versions"), func(v map[string]any) bool { return v["name"] == version && v["storage"] != true })
+		slices.ContainsFunc(kube.Items(crd.Object, "spec", "versions"), func(v map[string]any) bool {
+			return v["name"] == version && v["storage"] != true
+		})
 }
 
 // WhyNeverReady says why an object's readiness cannot be judged.

@@ -46,7 +46,9 @@ func (c check) offerHooks(ctx context.Context, hooks []*install.Object) error {
 // create offers a new object. What it needs of its peers is absent, since they are only offered too.
 func (c check) create(ctx context.Context, o *install.Object, peers []*install.Object) error {
 	hasPeer := func(kind, value string, path ...string) bool {
-		return slices.ContainsFunc(peers, func(p *install.Object) bool { return p.Kind == kind && kube.Text(p.Manifest.Object, path...) == value })
+		return slices.ContainsFunc(peers, func(p *install.Object) bool {
+			return p.Kind == kind && kube.Text(p.Manifest.Object, path...) == value
+		})
 	}
 	content := o.Manifest.DeepCopy()
 	if o.Is("", "Pod") && hasPeer("ServiceAccount", kube.Text(content.Object, "spec", "serviceAccountName"), "metadata", "name") {

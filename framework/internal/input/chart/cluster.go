@@ -35,6 +35,9 @@ type Cluster struct {
 	// RealNodes lets hooks run, and makes each action wait up to Timeout for its objects.
 	RealNodes bool
 	Timeout   time.Duration
+	// ServerValidates says that the server checks fields itself. Helm then checks none,
+	// and would fetch megabytes of OpenAPI documents only to learn that.
+	ServerValidates bool
 	// TakeOwnership lets a release adopt objects that exist already.
 	TakeOwnership bool
 	// Withhold, if set, names the objects that stay in the release and off the cluster.
@@ -135,7 +138,7 @@ func (c Cluster) Install(ctx context.Context, r Release) (Rendered, error) {
 	}
 	install := r.installer(helm)
 	install.DisableHooks, install.WaitStrategy, install.Timeout = r.NoHooks || !c.RealNodes, c.wait(), c.Timeout
-	install.TakeOwnership = c.TakeOwnership
+	install.TakeOwnership, install.DisableOpenAPIValidation = c.TakeOwnership, c.ServerValidates
 	release, err := install.RunWithContext(ctx, chart, r.Values)
 	if err != nil {
 		return Rendered{}, err
@@ -167,6 +170,7 @@ func (c Cluster) upgrade(ctx context.Context, r Release, dryRun action.DryRunStr
 	upgrade.Namespace, upgrade.ResetValues, upgrade.DryRunStrategy, upgrade.TakeOwnership = r.Namespace, true, dryRun, c.TakeOwnership
 	upgrade.PostRenderer, upgrade.PostRenderStrategy = r.postRenderer(), action.PostRenderStrategyNoHooks
 	upgrade.DisableHooks, upgrade.WaitStrategy, upgrade.Timeout = r.NoHooks || !c.RealNodes, c.wait(), c.Timeout
+	upgrade.DisableOpenAPIValidation = c.ServerValidates
 	release, err := upgrade.RunWithContext(ctx, r.Name, chart, r.Values)
 	if err != nil {
 		return Rendered{}, err

@@ -65,7 +65,7 @@ func (r *resolver) resolveApplication(ctx context.Context, t *task) error {
 	// Before anything is added, so that the task can still be put back whole.
 	for _, source := range spec.Sources {
 		if source.Chart == "" {
-			_, err := r.repository(source.RepoURL, cmp.Or(source.Path, spec.fileIn(source.Ref)))
+			_, err := r.repository(source.RepoURL, source.TargetRevision, cmp.Or(source.Path, spec.fileIn(source.Ref)))
 			if errors.Is(err, errLater) {
 				return err
 			}
@@ -91,7 +91,7 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 	if source.Chart != "" || strings.HasPrefix(source.RepoURL, "oci://") && source.Helm != nil {
 		return r.resolveArgoChart(ctx, unit, source, spec, "")
 	}
-	root, err := r.repository(source.RepoURL, source.Path)
+	root, err := r.repository(source.RepoURL, source.TargetRevision, source.Path)
 	if err != nil {
 		return err
 	}
@@ -176,7 +176,8 @@ func (r *resolver) readDirectory(ctx context.Context, unit *Unit, dir string, op
 			return skipGit(entry, err)
 		}
 		relative, _ := filepath.Rel(dir, path) // It lies below.
-		switch extension := filepath.Ext(path); {
+		extension := filepath.Ext(path)
+		switch {
 		case options.Include != "" && !matches(options.Include, relative), options.Exclude != "" && matches(options.Exclude, relative):
 		case extension == ".jsonnet":
 			r.skip(unit.Title, unit.Source, path+" is Jsonnet, which skewwalk does not evaluate")

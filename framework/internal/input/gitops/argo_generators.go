@@ -41,9 +41,9 @@ type generatorOptions struct {
 	Elements     []parameters
 	ElementsYaml string
 
-	RepoURL, PathParamPrefix string
-	Directories, Files       []pathRule
-	Values                   map[string]string
+	RepoURL, Revision, PathParamPrefix string
+	Directories, Files                 []pathRule
+	Values                             map[string]string
 
 	Generators []generator
 }
@@ -128,7 +128,7 @@ func (r *resolver) generateFromGit(spec applicationSetSpec, options generatorOpt
 	if len(rules) == 0 {
 		return nil, errors.New("its git generator has neither directories nor files")
 	}
-	root, err := r.repository(options.RepoURL, fixedPart(rules[0].Path))
+	root, err := r.repository(options.RepoURL, options.Revision, fixedPart(rules[0].Path))
 	if err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (r *resolver) locateFile(name string, source applicationSource, spec applic
 	n := slices.IndexFunc(spec.Sources, func(s applicationSource) bool { return s.Ref != "" && "$"+s.Ref == ref })
 	switch {
 	case n >= 0:
-		root, err := r.repository(spec.Sources[n].RepoURL, file)
+		root, err := r.repository(spec.Sources[n].RepoURL, spec.Sources[n].TargetRevision, file)
 		return root, file, err
 	case root == "" || path.IsAbs(name):
 		return root, name, nil

@@ -21,7 +21,9 @@ type checkout struct {
 	root string
 	// urls is its remotes, and what has been taken for it since.
 	urls []string
-	note func(string)
+	// branch is the branch or the commit that is checked out, or "".
+	branch string
+	note   func(string)
 }
 
 func findCheckout(start string, note func(string)) (*checkout, error) {
@@ -35,7 +37,8 @@ func findCheckout(start string, note func(string)) (*checkout, error) {
 	c := &checkout{start: start, note: note}
 	for _, dir := range ancestors(start) {
 		if exists(filepath.Join(dir, ".git")) {
-			c.root, c.urls = dir, remotesOf(filepath.Join(dir, ".git"))
+			c.root = dir
+			c.readGit(filepath.Join(dir, ".git"))
 			break
 		}
 	}
@@ -64,24 +67,25 @@ var (
 	networkURL = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)(?::\d+/|[:/])/?(.*?)(?:\.git)?/*$`)
 )
 
-func remotesOf(gitDir string) []string {
+func (c *checkout) readGit(gitDir string) {
 	link, _ := os.ReadFile(gitDir) // In a worktree it is a file that names the folder.
 	target, isLink := strings.CutPrefix(strings.TrimSpace(string(link)), "gitdir: ")
 	if isLink && !filepath.IsAbs(target) {
 		target = filepath.Join(filepath.Dir(gitDir), target)
 	}
 	if isLink {
-		common, _ := os.ReadFile(filepath.Join(target, "commondir"))
-		gitDir = filepath.Join(target, strings.TrimSpace(string(common)))
+		gitDir = target
 	}
+	head, _ := os.ReadFile(filepath.Join(gitDir, "HEAD"))
+	c.branch = strings.TrimPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/")
+	common, _ := os.ReadFile(filepath.Join(gitDir, "commondir"))
+	gitDir = filepath.Join(gitDir, strings.TrimSpace(string(common)))
 	config, _ := os.ReadFile(filepath.Join(gitDir, "config")) // Without it there are no remotes.
-	var urls []string
 	for _, match := range remoteURL.FindAllStringSubmatch(string(config), -1) {
 		if strings.Contains(match[1], ":") && !strings.HasPrefix(match[1], "file:") {
-			urls = append(urls, canonical(match[1]))
+			c.urls = append(c.urls, canonical(match[1]))
 		}
 	}
-	return urls
 }
 
 // canonical gives a repository's HTTPS and SSH addresses one form.
@@ -149,9 +153,13 @@ func existing(root, relative string) (string, error) {
 }
 
 // repository returns the checkout's top folder if a URL means it.
-func (r *resolver) repository(url, relative string) (string, error) {
+func (r *resolver) repository(url, revision, relative string) (string, error) {
+	isOwn := r.checkout.is(url, relative)
+	elsewhere := !slices.Contains([]string{"", "HEAD", "main", "master", r.checkout.branch}, strings.TrimPrefix(revision, "refs/heads/"))
 	switch {
-	case r.checkout.is(url, relative):
+	case isOwn && elsewhere && !exists(within(r.checkout.rootFor(relative), relative)):
+		return "", skipf("it takes %s from the revision %s, and this checkout has no such path", relative, revision)
+	case isOwn:
 		return r.checkout.rootFor(relative), nil
 	case !r.lastChance && len(r.checkout.urls) == 0:
 		return "", errLater

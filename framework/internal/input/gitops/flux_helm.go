@@ -244,7 +244,8 @@ func kustomizeText(k types.Kustomization, rendered []byte) ([]byte, error) {
 	k.Resources = []string{"rendered.yaml"}
 	kustomization, err := kubeyaml.Marshal(k)
 	files := filesys.MakeFsInMemory()
-	if err := errors.Join(err, files.WriteFile("/kustomization.yaml", kustomization), files.WriteFile("/rendered.yaml", rendered)); err != nil {
+	err = errors.Join(err, files.WriteFile("/kustomization.yaml", kustomization), files.WriteFile("/rendered.yaml", rendered))
+	if err != nil {
 		return nil, err
 	}
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, "/")

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -42,6 +43,7 @@ func (r *resolver) sourceRoot(ref reference, from manifest.Object, path string) 
 	}
 	spec, err := specOf[struct {
 		URL     string
+		Ref     struct{ Commit, Name, SemVer, Tag, Branch string }
 		Include []struct{}
 	}](source)
 	switch {
@@ -54,7 +56,7 @@ func (r *resolver) sourceRoot(ref reference, from manifest.Object, path string) 
 	case ref.Kind != "GitRepository":
 		return "", skipf("its source, %s, is not this checkout", source)
 	}
-	return r.repository(spec.URL, path)
+	return r.repository(spec.URL, cmp.Or(spec.Ref.Commit, spec.Ref.Name, spec.Ref.SemVer, spec.Ref.Tag, spec.Ref.Branch), path)
 }
 
 type generatorSpec struct {

@@ -40,7 +40,8 @@ func helmRelease(name, spec string) string {
 }
 
 func application(name, spec string) string {
-	return object("argoproj.io/v1alpha1", "Application", name, "spec: {"+strings.ReplaceAll(spec, "HERE", "repoURL: 'https://example.com/team/fleet'")+"}")
+	spec = strings.ReplaceAll(spec, "HERE", "repoURL: 'https://example.com/team/fleet'")
+	return object("argoproj.io/v1alpha1", "Application", name, "spec: {"+spec+"}")
 }
 
 func withChart(f files, dir string) files {
@@ -96,7 +97,8 @@ func TestKustomizations(t *testing.T) {
 			kustomization("base", "path: base, sourceRef: {kind: GitRepository, name: own}") +
 			kustomization("flux-system", "path: ./cluster") +
 			source("GitRepository", "own", "url: 'ssh://git@example.com:22/team/fleet'"),
-		"base/kustomization.yaml":     "configMapGenerator: [{name: vars, literals: [zone=a, tier=gold], options: {disableNameSuffixHash: true}}]",
+		"base/kustomization.yaml": `configMapGenerator: [{name: vars, literals: [zone=a, tier=gold],
+			options: {disableNameSuffixHash: true}}]`,
 		"apps/web.yaml":               configMap("web", `a: "${zone}", b: "${tier}", c: "${unset:=usual}"`),
 		"apps/values.yaml":            "replicas: 2",
 		"apps/draft.yaml":             configMap("draft", ""),
@@ -182,18 +184,35 @@ func TestApplications(t *testing.T) {
 
 func TestApplicationSets(t *testing.T) {
 	set := func(name, spec, application, path string) string {
-		spec += fmt.Sprintf(`, template: {metadata: {name: '%s'}, spec: {destination: {namespace: '%[1]s'}, source: {HERE, path: '%s'}}}`, application, path)
-		return object("argoproj.io/v1alpha1", "ApplicationSet", name, "spec: {"+strings.ReplaceAll(spec, "HERE", "repoURL: 'git@example.com:team/fleet'")+"}")
+		spec += fmt.Sprintf(`, template: {metadata: {name: '%s'},
+			spec: {destination: {namespace: '%[1]s'}, source: {HERE, path: '%s'}}}`, application, path)
+		spec = strings.ReplaceAll(spec, "HERE", "repoURL: 'git@example.com:team/fleet'")
+		return object("argoproj.io/v1alpha1", "ApplicationSet", name, "spec: {"+spec+"}")
 	}
 	expect(t, files{
 		".git/config": origin,
 		"cluster/a.yaml": set("list", `generators: [{clusters: {}},
 			{list: {elements: [{env: dev}, {env: old}]}, selector: {matchLabels: {env: dev}}}]`, "l-{{ env }}", "apps/a") +
-			set("folders", "generators: [{git: {HERE, directories: [{path: 'apps/*'}, {path: apps/b, exclude: true}]}}]", "d-{{path.basename}}", "{{path}}") +
+			set("folders", "generators: [{git: {HERE, directories: [{path: 'apps/*'}, {path: apps/b, exclude: true}]}}]",
+				"d-{{path.basename}}", "{{path}}") +
 			set("both", `goTemplate: true, generators: [{matrix: {generators: [{list: {elements: [{app: b}]}},
 			{git: {HERE, files: [{path: 'apps/{{ .app }}/**/team.json'}]}}]}}]`, "{{ .team.name | lower }}", "{{ .path.path }}"),
 		"apps/a/a.yaml": configMap("a", ""), "apps/b/b.yaml": configMap("b", ""), "apps/b/team.json": `{"team": {"name": "Blue"}}`,
-	}, "l-dev: l-dev/a", "d-a: d-a/a", "blue: blue/b", "cluster/a.yaml:2: ApplicationSet list: its clusters generator needs more than this checkout")
+	}, "l-dev: l-dev/a", "d-a: d-a/a", "blue: blue/b",
+		"cluster/a.yaml:2: ApplicationSet list: its clusters generator needs more than this checkout")
+}
+
+func TestAPathOfAnotherBranchIsSkipped(t *testing.T) {
+	f := files{
+		".git/config": origin, ".git/HEAD": "ref: refs/heads/next\n",
+		"cluster/a.yaml": source("GitRepository", "team", "url: 'https://example.com/team/fleet', ref: {branch: team}") +
+			kustomization("theirs", "path: staging, sourceRef: {kind: GitRepository, name: team}"),
+	}
+	expect(t, f, "cluster/a.yaml:4: Kustomization theirs: it takes staging from the revision team, and this checkout has no such path")
+	f[".git/HEAD"] = "ref: refs/heads/team\n"
+	if _, err := resolve(t, f); err == nil {
+		t.Error("on that very branch the missing path is no error")
+	}
 }
 
 func TestADefinitionComesBeforeItsUse(t *testing.T) {
@@ -211,8 +230,9 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 	for want, text := range map[string]string{
 		"a.yaml:2: Kustomization a: the path ./absent is not": kustomization("a", "path: ./absent"),
 		"a.yaml:2: Kustomization a: spec.path cannot be a":    kustomization("a", "path: [x]"),
-		"a.yaml:4: dependsOn forms a cycle: Kustomization b (cluster/a.yaml:4) -> Kustomization c (cluster/a.yaml:6) -> Kustomization b": kustomization(
-			"a", "dependsOn: [{name: b}]") + kustomization("b", "dependsOn: [{name: c}]") + kustomization("c", "dependsOn: [{name: b}]"),
+		"a.yaml:4: dependsOn forms a cycle: Kustomization b (cluster/a.yaml:4) -> " +
+			"Kustomization c (cluster/a.yaml:6) -> Kustomization b": kustomization("a", "dependsOn: [{name: b}]") +
+			kustomization("b", "dependsOn: [{name: c}]") + kustomization("c", "dependsOn: [{name: b}]"),
 		"a.yaml:2: HelmRelease a: the path absent is not":    helmRelease("a", "chart: {spec: {chart: absent, "+inGit+"}}"),
 		"a.yaml:2: HelmRelease a: the values file no.yaml":   helmRelease("a", "chart: {spec: {chart: own, valuesFiles: [no.yaml], "+inGit+"}}"),
 		"a.yaml:2: Application a: the values file own/no.ya": application("a", "source: {HERE, path: own, helm: {valueFiles: [no.yaml]}}"),

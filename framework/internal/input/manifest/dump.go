@@ -66,7 +66,8 @@ func madeByCluster(o Object, present map[Identity]Object) bool {
 		return id.Name == "kubernetes" || found && hasSelector(service)
 	}
 	return o.GetLabels()["kubernetes.io/bootstrapping"] != "" || o.GetLabels()["kube-aggregator.kubernetes.io/automanaged"] != "" ||
-		o.GetAnnotations()["apf.kubernetes.io/autoupdate-spec"] == "true" || o.GetKind() == "PriorityClass" && strings.HasPrefix(id.Name, "system-")
+		o.GetAnnotations()["apf.kubernetes.io/autoupdate-spec"] == "true" ||
+		o.GetKind() == "PriorityClass" && strings.HasPrefix(id.Name, "system-")
 }
 
 func hasSelector(service Object) bool {
@@ -97,8 +98,9 @@ func madeByOwner(o Object, present map[Identity]Object) bool {
 }
 
 var (
-	assignedAnnotation = regexp.MustCompile(`^(kubectl\.kubernetes\.io/last-applied-configuration|deprecated\.daemonset\.template\.generation|` +
-		`(deployment|pv|endpoints)\.kubernetes\.io/.*|volume\.(beta\.)?kubernetes\.io/(selected-node|storage-provisioner)|` +
+	assignedAnnotation = regexp.MustCompile(`^(kubectl\.kubernetes\.io/last-applied-configuration|` +
+		`deprecated\.daemonset\.template\.generation|(deployment|pv|endpoints)\.kubernetes\.io/.*|` +
+		`volume\.(beta\.)?kubernetes\.io/(selected-node|storage-provisioner)|` +
 		`batch\.kubernetes\.io/job-tracking|autoscaling\.alpha\.kubernetes\.io/(conditions|current-metrics))$`)
 	// assignedFields is, by kind, what a server or a controller fills in.
 	assignedFields = map[string][]string{

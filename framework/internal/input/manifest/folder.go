@@ -176,20 +176,23 @@ func refuseMisnamed(path string) error {
 	if err != nil {
 		return err
 	}
-	if opening = ascii(opening); manifestOpening.Match(opening) && bytes.Contains(opening, []byte("metadata")) {
-		return fmt.Errorf("%s looks like a manifest, but only .yaml, .yml and .json files are read from a folder: rename it, or move it out", path)
+	opening = ascii(opening)
+	if manifestOpening.Match(opening) && bytes.Contains(opening, []byte("metadata")) {
+		return fmt.Errorf("%s looks like a manifest, but only .yaml, .yml and .json files are read: rename it, or move it out", path)
 	}
 	return nil
 }
 
 // looksLikeManifest is true of broken manifests too, so that they are reported.
 func looksLikeManifest(value any) bool {
-	if items, isList := value.([]any); isList {
+	items, isList := value.([]any)
+	if isList {
 		return slices.ContainsFunc(items, looksLikeManifest)
 	}
 	fields, _ := value.(map[string]any)
 	apiVersion, _ := fields["apiVersion"].(string)
-	if strings.HasPrefix(apiVersion, "kind.x-k8s.io/") || strings.HasPrefix(apiVersion, "skaffold/") || apiVersion == "v1" && fields["kind"] == "Config" {
+	if strings.HasPrefix(apiVersion, "kind.x-k8s.io/") || strings.HasPrefix(apiVersion, "skaffold/") ||
+		apiVersion == "v1" && fields["kind"] == "Config" {
 		return false // Tools' settings, shaped like objects.
 	}
 	signs := 0

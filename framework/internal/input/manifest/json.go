@@ -82,7 +82,8 @@ func itemOffsets(raw []byte) []int64 {
 	skip := func() bool { return decoder.Decode(new(json.RawMessage)) == nil }
 	opening, _ := decoder.Token()
 	for opening == json.Delim('{') && decoder.More() {
-		if key, _ := decoder.Token(); key == "items" {
+		key, _ := decoder.Token()
+		if key == "items" {
 			opening, _ = decoder.Token()
 			break
 		} else if !skip() {
@@ -91,7 +92,8 @@ func itemOffsets(raw []byte) []int64 {
 	}
 	var offsets []int64
 	for opening == json.Delim('[') && decoder.More() {
-		if offsets = append(offsets, decoder.InputOffset()); !skip() {
+		offsets = append(offsets, decoder.InputOffset())
+		if !skip() {
 			return nil
 		}
 	}

@@ -49,7 +49,8 @@ func Check(objects []Object) error {
 // listItems opens a bare sequence or a List kind. The items of a typed list, as
 // an API server returns it, get their kind from the list.
 func listItems(value any) (items []any, isList bool) {
-	if items, isList = value.([]any); isList {
+	items, isList = value.([]any)
+	if isList {
 		return items, true
 	}
 	fields, _ := value.(map[string]any)
@@ -61,7 +62,8 @@ func listItems(value any) (items []any, isList bool) {
 		return nil, false
 	}
 	for _, item := range items {
-		if item, ok := item.(map[string]any); ok && itemKind != "" && item["kind"] == nil && item["apiVersion"] == nil {
+		item, ok := item.(map[string]any)
+		if ok && itemKind != "" && item["kind"] == nil && item["apiVersion"] == nil {
 			item["kind"], item["apiVersion"] = itemKind, fields["apiVersion"]
 		}
 	}
@@ -95,7 +97,8 @@ func checkObject(fields map[string]any) error {
 		}
 	}
 	object := unstructured.Unstructured{Object: fields}
-	if version, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil || version.Version == "" {
+	version, err := schema.ParseGroupVersion(object.GetAPIVersion())
+	if err != nil || version.Version == "" {
 		return errors.New("apiVersion must be VERSION or GROUP/VERSION")
 	}
 	if err := checkLabels(metadata); err != nil {
@@ -109,14 +112,16 @@ func checkObject(fields map[string]any) error {
 
 // checkIdentifier is for fields in which braces can only be a template's.
 func checkIdentifier(path string, value any) error {
-	if text, _ := value.(string); placeholder.MatchString(text) {
+	text, _ := value.(string)
+	if placeholder.MatchString(text) {
 		return fmt.Errorf("%s: %w", path, errTemplate)
 	}
 	return checkText(path, value)
 }
 
 func checkText(path string, value any) error {
-	if _, isText := value.(string); !isText && value != nil {
+	_, isText := value.(string)
+	if !isText && value != nil {
 		return fmt.Errorf("%s must be text: put it in quotes", path)
 	}
 	return nil
@@ -147,7 +152,8 @@ func hasTemplatedImage(value any) bool {
 	case []any:
 		return slices.ContainsFunc(value, hasTemplatedImage)
 	case map[string]any:
-		if image, _ := value["image"].(string); placeholder.MatchString(image) {
+		image, _ := value["image"].(string)
+		if placeholder.MatchString(image) {
 			return true
 		}
 		return hasTemplatedImage([]any{value["jobTemplate"], value["template"], value["spec"], value["containers"], value["initContainers"]})

@@ -105,7 +105,8 @@ func parseTree(text []byte) (*yaml.Node, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	switch err := decoder.Decode(&second); {
+	err := decoder.Decode(&second)
+	switch {
 	case err == nil:
 		return nil, fmt.Errorf("yaml: line %d: a document begins after an unusual line break", second.Line)
 	case !errors.Is(err, io.EOF):
@@ -147,7 +148,8 @@ func (t *treeCheck) document(root *yaml.Node) *lineError {
 func (t *treeCheck) node(node *yaml.Node, depth int, via *yaml.Node) *lineError {
 	const costOfNode = 8
 	if via != nil {
-		if t.aliasGrowth += costOfNode + len(node.Value); t.aliasGrowth > MaxAliasGrowth {
+		t.aliasGrowth += costOfNode + len(node.Value)
+		if t.aliasGrowth > MaxAliasGrowth {
 			return &lineError{via.Line, fmt.Errorf("aliases expand %w of %d MiB", errLimit, MaxAliasGrowth>>20)}
 		}
 	}
@@ -165,7 +167,8 @@ func (t *treeCheck) node(node *yaml.Node, depth int, via *yaml.Node) *lineError 
 		if node.Kind == yaml.MappingNode && n%2 == 0 && child.Kind == yaml.MappingNode {
 			return &lineError{child.Line, errTemplate}
 		}
-		if problem := t.node(child, depth+1, via); problem != nil {
+		problem := t.node(child, depth+1, via)
+		if problem != nil {
 			return problem
 		}
 	}

@@ -19,7 +19,8 @@ var (
 	locatedError  = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
 	unknownAnchor = regexp.MustCompile(`^yaml: unknown anchor '(.*)' referenced$`)
 	// The parser counts lines from 0, and the scanner from 1.
-	parserError = regexp.MustCompile(`^did not find expected (key|'-' indicator|node content|',' or|<document start>)|^found undefined tag handle`)
+	parserError = regexp.MustCompile(`^did not find expected (key|'-' indicator|node content|',' or|<document start>)|` +
+		`^found undefined tag handle`)
 	// For these, where the construct began says more than where it was noticed.
 	unclosedError    = regexp.MustCompile(`^(could not find expected ':'|found unexpected end of stream|did not find expected ',' or)`)
 	templateAction   = regexp.MustCompile(`^[^"'#]*\{[{%]`)
@@ -41,7 +42,8 @@ func separatorProblem(text []byte) *lineError {
 func (c chunk) syntaxProblem(err error) *lineError {
 	lines := bytes.Split(bytes.TrimRight(c.text, "\n"), []byte("\n"))
 	at := func(line int, err error) *lineError { return &lineError{c.fileLine(min(line, len(lines))), err} }
-	if m := unknownAnchor.FindStringSubmatch(err.Error()); m != nil {
+	m := unknownAnchor.FindStringSubmatch(err.Error())
+	if m != nil {
 		line := slices.IndexFunc(lines, func(l []byte) bool { return bytes.Contains(l, []byte("*"+m[1])) }) + 1
 		return at(line, errors.New("invalid YAML: an alias has no anchor; quote a value that begins with *"))
 	}
@@ -58,7 +60,8 @@ func (c chunk) syntaxProblem(err error) *lineError {
 		// added "@" makes sure that it fails before it expands any unchecked alias.
 		if !strings.Contains(phrase, "<document start>") {
 			_, exact := kubeyaml.YAMLToJSON(slices.Concat(c.text, []byte("\n@")))
-			if exactLine, same := locate(exact); same == phrase {
+			exactLine, same := locate(exact)
+			if same == phrase {
 				line = exactLine
 			}
 		}
@@ -93,5 +96,6 @@ func conversionError(err error) error {
 	if strings.Contains(err.Error(), "excessive aliasing") {
 		return fmt.Errorf("aliases expand %w that kubectl accepts", errLimit)
 	}
-	return errors.New("the document holds something that JSON cannot: a key that is not text, .inf or .nan, or a value that does not fit its tag")
+	return errors.New("the document holds something that JSON cannot: " +
+		"a key that is not text, .inf or .nan, or a value that does not fit its tag")
 }

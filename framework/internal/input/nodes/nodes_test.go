@@ -18,7 +18,8 @@ func pods(kind string, replicas int, spec string) string {
 func deployment(replicas int, spec string) string { return pods("Deployment", replicas, spec) }
 
 func apart(key string) string {
-	return "podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " + key + ", labelSelector: {matchLabels: {app: a}}}]}"
+	return "podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " + key +
+		", labelSelector: {matchLabels: {app: a}}}]}"
 }
 
 func on(expressions string) string {
@@ -41,16 +42,17 @@ func TestFit(t *testing.T) {
 		most          int
 		settings      []Setting
 	}{
-		"nothing asked":     {objects: deployment(9, "nodeSelector: {kubernetes.io/os: linux}"), want: "|"},
-		"one to a node":     {objects: deployment(3, "affinity: {"+apart("kubernetes.io/hostname")+"}"), want: "||"},
-		"a host port":       {objects: deployment(3, "containers: [{ports: [{hostPort: 80}]}]"), want: "||"},
-		"zones":             {objects: deployment(3, spread), want: "zone=zone-1|zone=zone-2|zone=zone-3"},
-		"crowded zones":     {objects: deployment(4, spread), want: "zone=zone-1|zone=zone-2|zone=zone-3|zone=zone-1|zone=zone-2|zone=zone-3"},
-		"two pools":         {objects: twoPools, want: "pool=a|pool=a|pool=b|pool=b"},
-		"a fixed number":    {objects: twoPools, most: 2, want: "pool=a|pool=b"},
-		"the user's label":  {objects: twoPools, settings: []Setting{{Key: "pool"}}, want: "|"},
-		"the impossible":    {objects: deployment(1, "nodeSelector: {a: b}, affinity: {"+on("{key: a, operator: DoesNotExist}")+"}"), want: "|"},
-		"a daemon's choice": {objects: pods("DaemonSet", 0, "nodeSelector: {pool: b}") + deployment(1, "nodeSelector: {pool: a}"), want: "pool=a|pool=a"},
+		"nothing asked":    {objects: deployment(9, "nodeSelector: {kubernetes.io/os: linux}"), want: "|"},
+		"one to a node":    {objects: deployment(3, "affinity: {"+apart("kubernetes.io/hostname")+"}"), want: "||"},
+		"a host port":      {objects: deployment(3, "containers: [{ports: [{hostPort: 80}]}]"), want: "||"},
+		"zones":            {objects: deployment(3, spread), want: "zone=zone-1|zone=zone-2|zone=zone-3"},
+		"crowded zones":    {objects: deployment(4, spread), want: "zone=zone-1|zone=zone-2|zone=zone-3|zone=zone-1|zone=zone-2|zone=zone-3"},
+		"two pools":        {objects: twoPools, want: "pool=a|pool=a|pool=b|pool=b"},
+		"a fixed number":   {objects: twoPools, most: 2, want: "pool=a|pool=b"},
+		"the user's label": {objects: twoPools, settings: []Setting{{Key: "pool"}}, want: "|"},
+		"the impossible":   {objects: deployment(1, "nodeSelector: {a: b}, affinity: {"+on("{key: a, operator: DoesNotExist}")+"}"), want: "|"},
+		"a daemon's choice": {objects: pods("DaemonSet", 0, "nodeSelector: {pool: b}") + deployment(1, "nodeSelector: {pool: a}"),
+			want: "pool=a|pool=a"},
 		"named zones": {
 			objects: deployment(2, "affinity: {"+apart("zone")+", "+on("{key: zone, operator: In, values: [p, q]}")+"}"),
 			want:    "zone=p|zone=q",

@@ -125,7 +125,8 @@ func explain(err error, data []byte) error {
 		reflect.TypeFor[Entry](), reflect.TypeFor[Chart](), reflect.TypeFor[Upgrade](), reflect.TypeFor[Waiver](),
 		reflect.TypeFor[VerifyOptions](), reflect.TypeFor[clusters.ComponentTuning](),
 	}
-	message := strings.NewReplacer("time.Duration", "a duration such as 90s", "plan.Plan", "a plan's fields", "into int", "into a number; write it without quotes").Replace
+	message := strings.NewReplacer("time.Duration", "a duration such as 90s", "plan.Plan", "a plan's fields",
+		"into int", "into a number; write it without quotes").Replace
 	found := unknownField.FindStringSubmatch(wrong.Errors[0])
 	for _, section := range sections {
 		if found != nil && section.String() == found[2] {
