@@ -5,6 +5,7 @@ package addon
 import (
 	"context"
 	"net/http"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -109,4 +110,7 @@ type Spec struct {
 	Defects []string
 	// ServiceAccount is NAMESPACE/NAME of an existing account for a command.
 	ServiceAccount string
+	// Serves lists, as NAMESPACE/NAME, the Services whose webhooks go to the command. It must listen within ReadyTimeout.
+	Serves       []string
+	ReadyTimeout time.Duration
 }

@@ -21,6 +21,10 @@ func (p *Prepared) chooseProvider(ctx context.Context) error {
 	if err := kind.Validate(p.Kind); err != nil {
 		return exit.Usage(err)
 	}
+	if p.Plan.Provider == plan.Auto && p.Plan.ServesWebhooks() {
+		p.Plan.Provider = clusters.Local().Name
+		p.Progress.Say("provider: local, because an exec entry serves webhooks")
+	}
 	if p.Plan.Provider != plan.Auto || p.Plan.From.IsZero() && !p.Plan.Newest { // The planner asks for a missing version.
 		return p.fillVersions(ctx)
 	}

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -49,7 +50,7 @@ func (in *Installation) putChart(ctx context.Context, e input.Entry, r input.Rel
 	if len(rendered.Hooks) > 0 && !in.Status.RealNodes {
 		in.Limit("Helm's hooks did not run")
 	}
-	_, err = in.track(e, r, rendered.Installed(), func(o *Object, _ *unstructured.Unstructured) error {
+	dropped, err := in.track(ctx, e, r, rendered.Installed(), func(o *Object, _ *unstructured.Unstructured) error {
 		if o.Withheld != "" {
 			return nil
 		}
@@ -65,6 +66,11 @@ func (in *Installation) putChart(ctx context.Context, e input.Entry, r input.Rel
 		in.follow(o, live)
 		return nil
 	})
+	for _, o := range dropped {
+		if o.Redirected { // It is no part of the release.
+			err = errors.Join(err, in.Remove(ctx, o))
+		}
+	}
 	return err
 }
 

@@ -43,6 +43,9 @@ func (in *Installation) Install(ctx context.Context) error {
 			in.awaitReady(ctx, in.where(func(o *Object) bool { return o.Entry == e.Name && (!o.Custom() || !operatorFollows) }))
 		}
 	}
+	if err := in.checkServed(); err != nil {
+		return err
+	}
 	return in.watchNamespaces(ctx)
 }
 
@@ -63,6 +66,9 @@ func (in *Installation) put(ctx context.Context, e input.Entry, r input.Release,
 		return cmp.Or(err, ran.Failure)
 	case r.Exec != "":
 		spec := addon.Spec{Name: e.Name, Source: addon.Exec, Argument: r.Exec, Dir: in.Plan.WorkDir}
+		if len(e.Serves) > 0 {
+			spec.Serves, spec.ReadyTimeout = e.Serves, in.ReadyTimeout
+		}
 		if e.ServiceAccount != "" {
 			spec.ServiceAccount = in.namespaceOf(e, history.Ref{}) + "/" + e.ServiceAccount
 		}
@@ -74,7 +80,7 @@ func (in *Installation) put(ctx context.Context, e input.Entry, r input.Release,
 		return err
 	}
 	var sync waves
-	dropped, err := in.track(e, r, objects, func(o *Object, previous *unstructured.Unstructured) error {
+	dropped, err := in.track(ctx, e, r, objects, func(o *Object, previous *unstructured.Unstructured) error {
 		if r.Argo {
 			in.enterWave(ctx, &sync, o)
 		}

@@ -52,6 +52,8 @@ type Installation struct {
 	stored
 	Warnings Warnings
 	untitled []*Object
+	// served holds the Services whose webhooks have been pointed at an exec entry.
+	served []string
 	// current is each entry's release on the cluster.
 	current map[string]input.Release
 	names   manifest.Names

@@ -39,6 +39,8 @@ type Object struct {
 	CopyGetsReady bool `json:"copyGetsReady,omitempty"`
 
 	Manifest *unstructured.Unstructured `json:"-"`
+	// Redirected says that its webhooks were pointed at this machine; StandIn, that their logic does not run there.
+	Redirected, StandIn bool `json:"-"`
 	// Origin is set on what was restored from a snapshot.
 	Origin   *snapshot.Origin `json:"-"`
 	FromHelm bool             `json:"-"`

@@ -23,7 +23,7 @@ import (
 // restore creates a snapshot's objects. What the server refuses is not restorable, and no finding.
 func (in *Installation) restore(ctx context.Context, e input.Entry, r input.Release) error {
 	own := map[*Object]bool{}
-	_, err := in.track(e, r, r.Objects, func(o *Object, _ *unstructured.Unstructured) error {
+	_, err := in.track(ctx, e, r, r.Objects, func(o *Object, _ *unstructured.Unstructured) error {
 		// The server's own fields are as it wrote them, so there is no typing mistake to refuse.
 		o.Origin, o.FromHelm = cmp.Or(r.Copy.Origins[o.Ref], &snapshot.Origin{}), true
 		if o.Withheld == "" && in.isClustersOwn(ctx, o) {

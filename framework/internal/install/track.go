@@ -2,6 +2,7 @@ package install
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"reflect"
 
@@ -17,7 +18,9 @@ type installer func(o *Object, previous *unstructured.Unstructured) error
 
 // track makes read the entry's objects, calling install for each in order with
 // the manifest that it had before. It returns those that the entry no longer has.
-func (in *Installation) track(e input.Entry, r input.Release, read []manifest.Object, install installer) ([]*Object, error) {
+func (in *Installation) track(
+	ctx context.Context, e input.Entry, r input.Release, read []manifest.Object, install installer,
+) ([]*Object, error) {
 	earlier, taken := map[history.Ref]*Object{}, map[history.Ref]*Object{}
 	for _, o := range in.Objects {
 		if o.Entry == e.Name {
@@ -45,7 +48,15 @@ func (in *Installation) track(e input.Entry, r input.Release, read []manifest.Ob
 		in.Secrets.Learn(object.Unstructured)
 		o.adopt(object.Unstructured, r.Chart != nil)
 		o.Withheld, o.Refused, o.Unready, o.NoNewPods = in.whyWithheld(e, o.Manifest, definitions), "", false, false
-		if err := install(o, cmp.Or(previous, o.Manifest)); err != nil {
+		err := in.redirectWebhooks(ctx, o, r)
+		switch {
+		case err != nil:
+		case o.Redirected:
+			err = in.putObject(ctx, o, cmp.Or(previous, o.Manifest))
+		default:
+			err = install(o, cmp.Or(previous, o.Manifest))
+		}
+		if err != nil {
 			return nil, err
 		}
 		if !o.Installed() {

@@ -85,7 +85,7 @@ func unreachable(webhook map[string]any) bool {
 }
 
 func needsConversion(crd *unstructured.Unstructured, version string) bool {
-	return kube.Text(crd.Object, "spec", "conversion", "strategy") == "Webhook" &&
+	return kube.Text(crd.Object, "spec", "conversion", "strategy") == "Webhook" && slices.ContainsFunc(webhooksOf(crd), unreachable) &&
 		slices.ContainsFunc(kube.Items(crd.Object, "spec", "versions"), func(v map[string]any) bool {
 			return v["name"] == version && v["storage"] != true
 		})

@@ -42,6 +42,8 @@ type addonProcess struct {
 	spec            process.Spec
 	// healthURL is the stand-in's; listen is the address of an API.
 	healthURL, listen string
+	// servesWebhooks is nil unless it must.
+	servesWebhooks func(context.Context) error
 
 	processMu  sync.Mutex
 	process    *process.Process
@@ -76,6 +78,13 @@ func (a *addons) startProcess(ctx context.Context, h *hosted, env []string) (pro
 		p.listen, h.info.Address = ports.Address(port), ports.Address(port)
 		env = append(env, addon.EnvListen+"="+p.listen,
 			addon.EnvCert+"="+filepath.Join(h.host.Dir, "tls.crt"), addon.EnvKey+"="+filepath.Join(h.host.Dir, "tls.key"))
+	}
+	if len(h.spec.Serves) > 0 {
+		var more []string
+		if more, p.servesWebhooks, err = a.prepareWebhooks(h); err != nil {
+			return nil, err
+		}
+		env = append(env, more...)
 	}
 	p.spec.Env, p.spec.Dir, p.spec.Log = env, h.spec.Dir, a.logPath(h.spec)
 	p.processMu.Lock()
@@ -166,6 +175,8 @@ func (p *addonProcess) current(ctx context.Context) (instance, error) {
 		_, err = kube.GetHealthy(ctx, http.DefaultClient, p.healthURL)
 	case time.Since(started) < proofOfLife:
 		err = errors.New("it has only just started")
+	case p.servesWebhooks != nil:
+		err = p.servesWebhooks(ctx)
 	case p.listen != "":
 		var conn net.Conn
 		if conn, err = new(net.Dialer).DialContext(ctx, "tcp", p.listen); err == nil {

@@ -19,7 +19,13 @@ func (a *addons) startAgain(ctx context.Context, trial control.Trial) (failure s
 		return "", fmt.Errorf("the add-on %s does not run as a process", trial.Name)
 	}
 	defer a.log.Begin(history.Effect{Kind: history.Stops, By: history.ByRequest, Program: trial.Name})()
-	return p.try(ctx, trial.Uptime)
+	if failure, err = p.try(ctx, trial.Uptime); failure != "" || err != nil {
+		return failure, err
+	}
+	if _, err := h.await(ctx, ""); err != nil { // One that serves must also listen again.
+		failure = err.Error()
+	}
+	return failure, context.Cause(ctx)
 }
 
 // try holds the lock throughout, so that an exit is its own answer and is neither recorded nor followed by a restart.

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,8 @@ type hosted struct {
 	spec       addon.Spec
 	host       addon.Host
 	program    program
+	// webhookAddress is where an exec entry serves webhooks, if it does.
+	webhookAddress string
 
 	mu   sync.Mutex
 	info control.Addon
@@ -126,7 +129,7 @@ func (a *addons) get(ctx context.Context, name string) (control.Addon, error) {
 
 // await waits for a working instance other than the one named.
 func (h *hosted) await(ctx context.Context, previous string) (control.Addon, error) {
-	err := await.Within(ctx, addonLimit, func(ctx context.Context) error {
+	err := await.Within(ctx, cmp.Or(h.spec.ReadyTimeout, addonLimit), func(ctx context.Context) error {
 		now, err := h.program.current(ctx)
 		if err != nil {
 			return err

@@ -39,6 +39,8 @@ type supervisor struct {
 
 	log   history.Log
 	audit auditReader
+	// webhooks starts the host at its first call.
+	webhooks func() (webhookHost, error)
 	// serverReady asks the API server that clients are given.
 	serverReady func(context.Context) error
 }
@@ -50,6 +52,7 @@ func newSupervisor(life context.Context, config Config, cluster clusters.Cluster
 		RealNodes: !config.Cluster.Topology.SimulatedNodes, Managed: config.Existing == "",
 	}}
 	s.addons, s.exitsSeen = &addons{supervisor: s, definitions: definitions}, map[clusters.Exit]bool{}
+	s.webhooks = sync.OnceValues(s.startWebhookHost)
 	s.dead, s.die = context.WithCancelCause(context.Background())
 	go func() {
 		select {
@@ -89,6 +92,10 @@ func (s *supervisor) routes(keep, shutdown func()) http.Handler {
 	control.GetAddon.Handle(mux, s.addons.get)
 	control.RestartAddon.Handle(mux, s.addons.restart)
 	control.StartAgain.Handle(mux, s.addons.startAgain)
+	control.GetWebhookHost.Handle(mux, func(context.Context, control.None) (control.WebhookHost, error) {
+		host, err := s.webhooks()
+		return host.WebhookHost, err
+	})
 	control.GetAddonLog.Handle(mux, s.addons.logEndOf)
 	control.LoadImage.Handle(mux, noAnswer(s.cluster.LoadImage))
 	control.IssueCredentials.Handle(mux, func(ctx context.Context, user string) (pki.Pair, error) {

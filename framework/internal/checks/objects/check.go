@@ -103,7 +103,8 @@ func (s suite) checkReady(ctx context.Context, o *install.Object, r install.Read
 	if r.Unready == nil {
 		return passed
 	}
-	out := failed("%s is not ready: %v", o.Ref, r.Unready).with("Events", s.Server.Events(ctx, o.Namespace, o.Name))
+	events := s.Server.Events(ctx, o.Namespace, o.Name)
+	out := failed("%s is not ready: %v%s", o.Ref, r.Unready, lastWarning(events)).with("Events", events)
 	if pod := s.unreadyPod(ctx, o, r.Live); pod != nil {
 		out.message += "\nIt has " + kube.DescribePod(pod)
 		if s.Status.RealNodes {

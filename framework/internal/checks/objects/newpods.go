@@ -19,7 +19,6 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/kube"
-	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // readinessTrial is how long a copy gets, once started, to show that it can be
@@ -146,11 +145,7 @@ func (s suite) awaitCopy(ctx context.Context, o *install.Object, c copies.Worklo
 		return skipped(err.Error())
 	}
 	events := s.Server.Events(ctx, o.Namespace, c.GetName())
-	out := failed("%s cannot get new pods: %v", o.Ref, err).with("Events", events)
-	if at := strings.LastIndex(events, " Warning "); at >= 0 {
-		warning, _, _ := strings.Cut(events[at+1:], "\n")
-		out.message += "\n" + textutil.Shorten(warning, 1000)
-	}
+	out := failed("%s cannot get new pods: %v%s", o.Ref, err, lastWarning(events)).with("Events", events)
 	if pod != nil && s.Status.RealNodes {
 		out = out.with("Log of pod "+pod.Name, s.Server.PodLog(ctx, pod, 50))
 	}

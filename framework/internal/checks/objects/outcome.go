@@ -7,6 +7,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/judge"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // aspect is one of the things that are checked of an object, in report order.
@@ -57,4 +58,14 @@ func (s *sheet) time(a aspect, check func() outcome) {
 	started := time.Now()
 	s[a] = check()
 	s[a].seconds = time.Since(started).Seconds()
+}
+
+// lastWarning returns the newest warning among events as a further line, which names what refused a pod.
+func lastWarning(events string) string {
+	at := strings.LastIndex(events, " Warning ")
+	if at < 0 {
+		return ""
+	}
+	warning, _, _ := strings.Cut(events[at+1:], "\n")
+	return "\n" + textutil.Shorten(warning, 1000)
 }

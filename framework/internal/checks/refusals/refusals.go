@@ -32,7 +32,7 @@ type check struct {
 	walk.Stateless
 	*install.Installation
 	objects []*install.Object
-	// uncovered holds those that got in at the baseline while the user's webhooks were not installed.
+	// uncovered holds those that got in at the baseline while the user's webhooks did not run.
 	uncovered sync.Map
 }
 
@@ -64,7 +64,7 @@ func (c *check) Stage(ctx context.Context, status control.Status) ([]report.Resu
 var errAdmitted = errors.New("it was admitted")
 
 func (c *check) judge(ctx context.Context, o *install.Object, step skew.Step) (report.Status, string) {
-	const noWebhooks = "it gets in, but your webhooks are not installed, since no image runs on simulated nodes"
+	const noWebhooks = "it gets in, but the logic of your webhooks does not run on simulated nodes"
 	if _, uncovered := c.uncovered.Load(o); uncovered {
 		return report.Skipped, noWebhooks
 	}
@@ -80,7 +80,9 @@ func (c *check) judge(ctx context.Context, o *install.Object, step skew.Step) (r
 			return nil
 		})
 	}
-	withheld := slices.ContainsFunc(c.Objects, func(o *install.Object) bool { return o.Group == "admissionregistration.k8s.io" && o.Withheld != "" })
+	withheld := slices.ContainsFunc(c.Objects, func(o *install.Object) bool {
+		return o.StandIn || o.Group == "admissionregistration.k8s.io" && o.Withheld != ""
+	})
 	switch {
 	case errors.Is(refusal, errAdmitted) && withheld && step.Kind == skew.StepBaseline:
 		c.uncovered.Store(o, true)

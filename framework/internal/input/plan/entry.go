@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -24,8 +25,10 @@ type Entry struct {
 	Namespace string `yaml:"namespace,omitempty"`
 	Source    `yaml:",inline"`
 	// ServiceAccount is the account of an Exec process, in Namespace.
-	ServiceAccount string   `yaml:"serviceAccount,omitempty"`
-	Upgrade        *Upgrade `yaml:"upgrade,omitempty"`
+	ServiceAccount string `yaml:"serviceAccount,omitempty"`
+	// Serves lists, as NAMESPACE/NAME, the Services whose webhooks go to an Exec process.
+	Serves  List[string] `yaml:"serves,omitempty"`
+	Upgrade *Upgrade     `yaml:"upgrade,omitempty"`
 	// Place is the file and line that define it, if any.
 	Place string `yaml:"-"`
 }
@@ -114,6 +117,8 @@ var userInfo = regexp.MustCompile(`^([a-z]+://)[^/]*@`)
 
 var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,51}[a-z0-9])?$`)
 
+var serviceName = regexp.MustCompile(`^[-a-z0-9]+/[-a-z0-9]+$`)
+
 func checkName(what, name string) error {
 	if !dnsLabel.MatchString(name) {
 		return fmt.Errorf("%s %q must be at most 53 lower-case letters, digits and dashes", what, name)
@@ -130,6 +135,10 @@ func (e Entry) validate() error {
 		return errors.New("helm needs a chart")
 	case e.ServiceAccount != "" && e.Exec == "":
 		return errors.New("serviceAccount goes with exec")
+	case len(e.Serves) > 0 && e.Exec == "":
+		return errors.New("serves goes with exec")
+	case slices.ContainsFunc(e.Serves, func(service string) bool { return !serviceName.MatchString(service) }):
+		return fmt.Errorf("serves is %q: write each Service as NAMESPACE/NAME", e.Serves)
 	case e.Upgrade == nil:
 	case e.GitOps != "":
 		return errors.New("a GitOps folder takes no upgrade: walk each revision of it")

@@ -124,6 +124,11 @@ func (p Plan) RunsOwnPrograms() bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(p.Addons)), func(source string) bool { return source != "builtin" })
 }
 
+// ServesWebhooks reports whether any exec entry does.
+func (p Plan) ServesWebhooks() bool {
+	return slices.ContainsFunc(p.Install, func(e Entry) bool { return len(e.Serves) > 0 })
+}
+
 // WantsSuites reports whether Ginkgo suites take part.
 func (p Plan) WantsSuites() bool { return !p.HasOwnThings() || p.LabelFilter != "" || len(p.Focus) > 0 }
 

@@ -130,6 +130,11 @@ func (p *Plan) checkEntries() error {
 		if slices.ContainsFunc(p.Install[:n], func(e Entry) bool { return e.Name == entry.Name }) {
 			return fmt.Errorf("two install entries have the name %s", entry.Name)
 		}
+		for _, service := range entry.Serves {
+			if slices.ContainsFunc(p.Install[:n], func(e Entry) bool { return slices.Contains(e.Serves, service) }) {
+				return fmt.Errorf("two install entries serve %s", service)
+			}
+		}
 		if entry.Upgrade != nil && len(p.To) == 0 && !p.Newest && p.StartsCluster() {
 			return fmt.Errorf("install entry %s has an upgrade, which needs a walk: give a target, if only the starting version", entry.Name)
 		}
@@ -139,6 +144,9 @@ func (p *Plan) checkEntries() error {
 
 // CheckProvider refuses what the chosen provider would have to ignore.
 func (p *Plan) CheckProvider() error {
+	if p.Capabilities().RealNodes && p.ServesWebhooks() {
+		return errors.New("serves needs an API server on this machine's loopback: use --provider local")
+	}
 	_, kubelet := p.Components[skew.Kubelet]
 	_, proxy := p.Components[skew.Proxy]
 	if p.Provider != Auto && !p.Capabilities().RealNodes && (kubelet || proxy || len(p.Kind.Patches) > 0 || p.Kind.NoCNI || p.Kind.NoKubeProxy) {

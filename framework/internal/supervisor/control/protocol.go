@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -43,6 +44,8 @@ var (
 	LoadImage   = Call[string, None]{"load-image"}
 	// GetMetrics returns an instance's /metrics page. Without a node it asks the component's first instance.
 	GetMetrics = Call[skew.Instance, string]{"get-metrics"}
+	// GetWebhookHost says where an API server on this machine can send the user's webhooks.
+	GetWebhookHost = Call[None, WebhookHost]{"get-webhook-host"}
 	// CollectLogs updates the log folder.
 	CollectLogs = Call[None, None]{"collect-logs"}
 	// IssueCredentials returns an administrator's certificate for the named user.
@@ -146,6 +149,22 @@ func (a Addon) HTTPClient() *http.Client {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(a.CA)
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: a.ServerName}, ForceAttemptHTTP2: true}}
+}
+
+// WebhookHost passes webhooks on to exec entries, or stands in for their programs.
+type WebhookHost struct {
+	URL string
+	CA  []byte
+}
+
+// ProgramURL leads to an exec entry's own server.
+func (h WebhookHost) ProgramURL(entry, path string) string {
+	return h.URL + "/program/" + entry + "/" + strings.TrimPrefix(path, "/")
+}
+
+// StandInURL allows everything while a Service has a ready pod.
+func (h WebhookHost) StandInURL(namespace, service string) string {
+	return h.URL + "/stand-in/" + namespace + "/" + service
 }
 
 // Trial asks for a program to be started again, and to stay up for a time.

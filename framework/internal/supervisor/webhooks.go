@@ -1,0 +1,145 @@
+package supervisor
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/internal/admit"
+	"github.com/skewwalk/skewwalk/internal/exit"
+	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/pki"
+	"github.com/skewwalk/skewwalk/internal/ports"
+)
+
+// webhookHost is the loopback server that the user's webhooks are pointed at where no image runs.
+type webhookHost struct {
+	control.WebhookHost
+	authority *pki.Authority
+	// programs trusts the certificates that exec entries are given.
+	programs *http.Transport
+}
+
+func (s *supervisor) startWebhookHost() (host webhookHost, err error) {
+	if host.authority, err = pki.NewAuthority("webhooks"); err != nil {
+		return host, err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(host.authority.Cert)
+	host.programs = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
+	pair, pairErr := host.authority.Server("127.0.0.1")
+	certificate, certificateErr := pair.TLS()
+	// Not the retrying client: a server that is starting calls webhooks before it is ready.
+	typed, clientErr := kubernetes.NewForConfig(s.client.Plain)
+	if err := errors.Join(pairErr, certificateErr, clientErr); err != nil {
+		return host, err
+	}
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{certificate}})
+	if err != nil {
+		return host, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/stand-in/{namespace}/{service}", standIn(typed))
+	mux.HandleFunc("/program/{name}/{path...}", func(w http.ResponseWriter, r *http.Request) { s.passOn(w, r, host.programs) })
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(s.life, func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }()
+	host.URL, host.CA = "https://"+listener.Addr().String(), host.authority.Cert
+	return host, nil
+}
+
+// unreachable makes the API server's call fail with a cause, so that the webhook's failurePolicy applies.
+func unreachable(w http.ResponseWriter, _ *http.Request, cause error) {
+	status := apierrors.NewServiceUnavailable(cause.Error()).ErrStatus
+	status.APIVersion, status.Kind = "v1", "Status"
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusServiceUnavailable)
+	_ = json.NewEncoder(w).Encode(status) // The call fails either way.
+}
+
+func standIn(typed kubernetes.Interface) http.HandlerFunc {
+	allow := admit.Handler(func(context.Context, *admissionv1.AdmissionRequest) error { return nil })
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := findReadyPod(r.Context(), typed, r.PathValue("namespace"), r.PathValue("service")); err != nil {
+			unreachable(w, r, err)
+			return
+		}
+		allow.ServeHTTP(w, r)
+	}
+}
+
+// findReadyPod asks the pods and not the endpoints, which follow them only a moment later.
+func findReadyPod(ctx context.Context, typed kubernetes.Interface, namespace, name string) error {
+	service, err := typed.CoreV1().Services(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	pods, err := typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(service.Spec.Selector).String()})
+	if err == nil && !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && kube.PodReady(&pod) }) {
+		return fmt.Errorf("no endpoints available for service %q", name)
+	}
+	return err
+}
+
+func (s *supervisor) passOn(w http.ResponseWriter, r *http.Request, transport http.RoundTripper) {
+	h, err := s.addons.find(r.PathValue("name"))
+	if err != nil || h.webhookAddress == "" {
+		unreachable(w, r, fmt.Errorf("no endpoints available: the program %s has not started", r.PathValue("name")))
+		return
+	}
+	proxy := httputil.ReverseProxy{Transport: transport, ErrorHandler: unreachable, Rewrite: func(p *httputil.ProxyRequest) {
+		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.Path = "https", h.webhookAddress, "/"+r.PathValue("path")
+	}}
+	proxy.ServeHTTP(w, r)
+}
+
+// prepareWebhooks gives a program a port and a certificate. It returns its environment, and what checks that it uses both.
+func (a *addons) prepareWebhooks(h *hosted) (env []string, listens func(context.Context) error, _ error) {
+	host, hostErr := a.webhooks()
+	port, portErr := a.ports.Next()
+	if err := errors.Join(hostErr, portErr); err != nil {
+		return nil, nil, exit.Infrastructure(err)
+	}
+	names := []string{"127.0.0.1", "localhost"}
+	for _, service := range h.spec.Serves {
+		namespace, name, _ := strings.Cut(service, "/")
+		names = append(names, serverName(name, namespace))
+	}
+	dir := filepath.Join(h.host.Dir, "webhook-certs")
+	pair, err := host.authority.Server(names...)
+	if err == nil {
+		err = errors.Join(os.MkdirAll(dir, 0o700), pair.Write(filepath.Join(dir, "tls")))
+	}
+	h.webhookAddress = ports.Address(port)
+	return []string{fmt.Sprintf("SKEWWALK_WEBHOOK_PORT=%d", port), "SKEWWALK_WEBHOOK_CERTS=" + dir}, func(ctx context.Context) error {
+		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 5 * time.Second}, Config: host.programs.TLSClientConfig.Clone()}
+		conn, err := dialer.DialContext(ctx, "tcp", h.webhookAddress)
+		switch {
+		case errors.Is(err, syscall.ECONNREFUSED):
+			return errors.New("it does not listen on 127.0.0.1 at SKEWWALK_WEBHOOK_PORT")
+		case err != nil:
+			return fmt.Errorf("it listens, but not with the certificate in SKEWWALK_WEBHOOK_CERTS: %w", err)
+		}
+		return conn.Close()
+	}, err
+}
