@@ -98,10 +98,10 @@ func (in *Installation) describeCopy(ctx context.Context, c *snapshot.Copy, own 
 		switch {
 		case !o.Installed():
 			_, reason, _ := strings.Cut(o.Withheld, ": ")
-			notRestorable[reason] = append(slices.Clip(notRestorable[reason]), o.Ref.String())
+			notRestorable[reason] = append(slices.Clip(notRestorable[reason]), o.String())
 			continue
 		case o.Origin.Unhealthy != "":
-			unhealthy = append(unhealthy, o.Ref.String())
+			unhealthy = append(unhealthy, o.String())
 		}
 		restored++
 	}

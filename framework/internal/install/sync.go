@@ -80,6 +80,6 @@ func (in *Installation) awaitJob(ctx context.Context, o *Object) {
 		return errors.New("it is running")
 	})
 	if err != nil && ctx.Err() == nil {
-		in.Warn(o.Ref.String() + " had not ended within the time to get ready, and the next sync wave did not wait longer")
+		in.Warn(o.String() + " had not ended within the time to get ready, and the next sync wave did not wait longer")
 	}
 }

@@ -74,7 +74,7 @@ func (s *session) installEntries(ctx context.Context, position control.Position)
 // those that the user has installed.
 func (s *session) startAddons(ctx context.Context, existing bool) error {
 	var oldest skew.State
-	for _, stage := range s.Walk.Stages {
+	for _, stage := range s.Stages {
 		oldest = append(oldest, stage.State.Of(skew.APIServer)...)
 	}
 	started := map[string]chan struct{}{}

@@ -79,7 +79,7 @@ func (t *taker) learnRelease(record *unstructured.Unstructured) {
 }
 
 func releaseObjects(record *unstructured.Unstructured) ([]manifest.Object, error) {
-	var packed io.Reader = base64.NewDecoder(base64.StdEncoding, strings.NewReader(kube.Text(record.Object, "data", "release")))
+	packed := base64.NewDecoder(base64.StdEncoding, strings.NewReader(kube.Text(record.Object, "data", "release")))
 	if is(record, "", "Secret") {
 		packed = base64.NewDecoder(base64.StdEncoding, packed)
 	}
