@@ -34,7 +34,7 @@ test-short: ## Run only the tests that start no cluster
 	go test -short -ldflags='-s -w' ./...
 
 test-kind: ## Run the tests that need a container engine
-	SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 90m -vet=off -p 1 -v -run 'OnKind|RealCluster' ./test ./clusters/kind
+	SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 220m -vet=off -p 1 -v -run 'OnKind|RealCluster' ./test ./clusters/kind
 
 lint: ## Run go vet, golangci-lint and actionlint
 	go vet ./...

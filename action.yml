@@ -14,6 +14,8 @@ inputs:
     description: Files or folders of manifests, one on each line.
   kustomize:
     description: Folders of kustomizations, one on each line.
+  gitops:
+    description: Folders that Flux or Argo CD is pointed at, one on each line.
   helm:
     description: A chart to install.
   values:
@@ -77,6 +79,7 @@ runs:
         INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_MANIFESTS: ${{ inputs.manifests }}
         INPUT_KUSTOMIZE: ${{ inputs.kustomize }}
+        INPUT_GITOPS: ${{ inputs.gitops }}
         INPUT_HELM: ${{ inputs.helm }}
         INPUT_VALUES: ${{ inputs.values }}
         INPUT_LOAD_IMAGES: ${{ inputs.load-images }}

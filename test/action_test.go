@@ -74,6 +74,15 @@ func TestTheActionWalksTheNewestReleasesUnlessItIsGivenAStart(t *testing.T) {
 	}
 }
 
+func TestTheActionPassesEachLineOfAListAsAFlag(t *testing.T) {
+	dir := t.TempDir()
+	env := []string{"SKEWWALK_BIN=" + writeScript(t, dir, "skewwalk", `printf '[%s]' "$@"`), "INPUT_GITOPS=clusters/a b\r\n\nclusters/c\n"}
+	got := runIn(t, dir, env, inRepository(t, ".github/action/walk.sh"))
+	if want := "[run][--gitops][clusters/a b][--gitops][clusters/c][--provider][kind]"; !strings.HasPrefix(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestTheActionLeavesTheJobsGoAlone(t *testing.T) {
 	dir, action := t.TempDir(), inRepository(t, ".github/action/walk.sh")
 	path := "PATH=" + dir + ":" + os.Getenv("PATH")

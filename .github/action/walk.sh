@@ -46,13 +46,14 @@ script() {
 
 each_line "${INPUT_MANIFESTS:-}" -f
 each_line "${INPUT_KUSTOMIZE:-}" -k
+each_line "${INPUT_GITOPS:-}" --gitops
 option --helm "${INPUT_HELM:-}"
 script --check "${INPUT_CHECK:-}"
 option --label-filter "${INPUT_LABEL_FILTER:-}"
 option --plan "${INPUT_PLAN:-}"
 # GitHub only warns of a misspelt input, and the built-in suites would then pass in its place.
 if [[ ${#args[@]} == 0 ]]; then
-  echo "skewwalk: nothing to check: give manifests, kustomize, helm, check, label-filter or plan" >&2
+  echo "skewwalk: nothing to check: give manifests, kustomize, gitops, helm, check, label-filter or plan" >&2
   exit 2
 fi
 
