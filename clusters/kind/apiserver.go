@@ -116,12 +116,10 @@ func (c *cluster) endpointName() string { return c.nodes[0].container }
 
 // spreadEndpoint makes that name stand for every control plane, in an order that
 // differs from node to node. Go's dialer tries each address until one accepts,
-// so the nodes need no balancer, and no image for one.
+// so the nodes need no balancer, and no image for one. With a single control plane,
+// the entry lets kube-proxy find it whatever resolver the kubelet gives its pods.
 func (c *cluster) spreadEndpoint(ctx context.Context, n *node) error {
 	planes := c.controlPlanes()
-	if len(planes) == 1 {
-		return nil
-	}
 	hosts, err := n.run(ctx, "cat /etc/hosts")
 	if err != nil {
 		return err

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/internal/await"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // cniConfig needs only plugins that every node image has, and no pod of its own.
@@ -41,6 +43,8 @@ func (c *cluster) connectPods(ctx context.Context) error {
 	return forEach(ctx, c.nodes, func(ctx context.Context, n *node) error {
 		script := "echo 1 >/proc/sys/net/ipv4/ip_forward\n" +
 			command("iptables", "-w", "-t", "nat", "-A", "POSTROUTING", "-s", ranges[n], "!", "-d", c.kind.Networking.PodSubnet, "-j", "MASQUERADE")
+		// Until kube-proxy has rules for it, a Service's address would leave by the default route.
+		script += "\n" + command("iptables", "-w", "-A", "FORWARD", "-d", c.kind.Networking.ServiceSubnet, "-j", "DROP")
 		for _, other := range c.nodes {
 			if other != n {
 				script += "\n" + command("ip", "route", "replace", ranges[other], "via", other.ip)
@@ -89,7 +93,7 @@ func (c *cluster) awaitDNS(ctx context.Context) error {
 	if !c.hasPodNetwork() || c.config.Topology.NoProxy {
 		return nil
 	}
-	return await.Until(ctx, func(ctx context.Context) error {
+	err := await.Until(ctx, func(ctx context.Context) error {
 		pods, err := c.client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"})
 		if err != nil {
 			return err
@@ -107,4 +111,17 @@ func (c *cluster) awaitDNS(ctx context.Context) error {
 		}
 		return reason
 	})
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, c.dnsLogs(ctx))
+	}
+	return nil
+}
+
+// dnsLogs quotes kube-proxy too, since CoreDNS reaches the API server through its rules.
+func (c *cluster) dnsLogs(ctx context.Context) (text string) {
+	for _, n := range c.nodes {
+		log := n.diagnose(ctx, "tail -q -n 3 /var/log/containers/{coredns,kube-proxy}-*.log 2>/dev/null | "+stripLogPrefix+" || true")
+		text += fmt.Sprintf("The logs of CoreDNS and kube-proxy on %s end:\n%s\n", n.name, textutil.Indent(log, "    "))
+	}
+	return strings.TrimSuffix(text, "\n")
 }

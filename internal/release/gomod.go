@@ -51,7 +51,7 @@ func (gomod) list(ctx context.Context, _ skew.Version, p Platform) ([]skew.Versi
 }
 
 func (gomod) fetch(ctx context.Context, r Request, dir string, say Progress) error {
-	say(fmt.Sprintf("compiling Kubernetes %s from its Go module, once: up to 10 minutes on two cores, some GB in Go's caches, and %s",
+	say(fmt.Sprintf("compiling Kubernetes %s from its Go module, once: 10 minutes or more on two cores, some GB in Go's caches, and %s",
 		r.Version, r.cost()))
 	work := filepath.Join(dir, "module")
 	if err := os.Mkdir(work, 0o755); err != nil {

@@ -78,7 +78,7 @@ func build(ctx context.Context, r Request, cacheDir string, say Progress) error 
 	}
 	work := filepath.Join(cacheDir, "node-image")
 	lock := flock.New(work + ".lock")
-	say("building the node image, once: up to 5 minutes on two cores, and 360 MB in the engine")
+	say("building the node image, once: about 4 minutes on two idle cores, and 360 MB in the engine")
 	defer await.Remind(say.text, "building the node image")()
 	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
 		return fmt.Errorf("waiting for another run's build of the node image: %w", err)
