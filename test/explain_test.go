@@ -39,7 +39,8 @@ func (i *invocation) explains(want explanation) {
 		i.t.Fatal(err)
 	}
 	got := saved.Explanation
-	if want.Walks = min(want.Walks, got.Walks); fmt.Sprint(got) != fmt.Sprint(want) {
+	want.Walks = min(want.Walks, got.Walks)
+	if fmt.Sprint(got) != fmt.Sprint(want) {
 		i.fatalf("the explanation is %+v, want %+v", got, want)
 	}
 }
@@ -56,6 +57,16 @@ func TestExplainFindsTheFeatureGate(t *testing.T) {
 	}
 }
 
+func TestSoakExplainFindsTwoGates(t *testing.T) {
+	withClusters(t)
+	if os.Getenv("SOAK_WALKS") == "" {
+		t.Skip("takes a dozen walks, and so runs under make soak")
+	}
+	const check = "testdata/two-gates.sh"
+	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--check", check, "--fail-fast", "--explain").run().exits(1).
+		explains(explanation{check, "kube-apiserver", map[string]bool{mergeGate: false, "PodLevelResources": false}, "1.33", "", 16})
+}
+
 func TestExplainFindsTheFirstGoodPatch(t *testing.T) {
 	withClusters(t)
 	const name, stage = "StatefulSet/ledger is undisturbed", "1.34.0/kube-controller-manager"
@@ -69,7 +80,8 @@ func TestExplainFindsTheFirstGoodPatch(t *testing.T) {
 
 func TestExplainNeedsNoWalkForTheBaseline(t *testing.T) {
 	withClusters(t)
-	walkCommand(t, "--from", "1.34.3", "--check", "false", "--explain").run().exits(1, "No upgrade is involved").explains(explanation{Result: "false"})
+	walkCommand(t, "--from", "1.34.3", "--check", "false", "--explain").run().exits(1, "No upgrade is involved").
+		explains(explanation{Result: "false"})
 }
 
 func TestExplainRefusesAFolderWithoutAFailure(t *testing.T) {

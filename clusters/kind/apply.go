@@ -30,7 +30,9 @@ func (c *cluster) Apply(ctx context.Context, step skew.Step) error {
 	case skew.StepControlPlane:
 		return c.upgradeWithKubeadm(ctx, step)
 	case skew.StepAPIServer, skew.StepControllerManager, skew.StepScheduler, skew.StepEmulatedVersion, skew.StepKubelet, skew.StepProxy:
-		return forEach(ctx, step.Changes, func(ctx context.Context, change skew.Change) error { return c.change(ctx, change, step.Emulates) })
+		return forEach(ctx, step.Changes, func(ctx context.Context, change skew.Change) error {
+			return c.change(ctx, change, step.Emulates)
+		})
 	}
 	return fmt.Errorf("the kind provider has no step %q", step.Kind)
 }

@@ -211,7 +211,8 @@ func (c *cluster) finishStart(ctx context.Context) error {
 	for _, pinned := range c.config.Start.Of(staticPods...) {
 		if pinned.Version != c.first {
 			c.config.Say("switching %s to %s", pinned.Name(), pinned.Version)
-			if err := c.change(ctx, skew.Change{Component: pinned.Component, Node: pinned.Node, From: c.first, To: pinned.Version}, skew.Version{}); err != nil {
+			change := skew.Change{Component: pinned.Component, Node: pinned.Node, From: c.first, To: pinned.Version}
+			if err := c.change(ctx, change, skew.Version{}); err != nil {
 				return err
 			}
 		}

@@ -15,7 +15,7 @@ func (r Route) checkEmulation(hops []Version) error {
 		return nil
 	}
 	if slices.ContainsFunc(r.Pins, func(p Pin) bool { return p.Component != Kubelet && p.Component != Proxy }) {
-		return errors.New("the emulated strategy starts from a control plane of one release: only kubelets and kube-proxy can be pinned under it")
+		return errors.New("the emulated strategy needs a control plane of one release: only kubelets and kube-proxy can be pinned under it")
 	}
 	from, emulates := r.From, false
 	for _, target := range hops {

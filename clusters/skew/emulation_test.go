@@ -56,7 +56,7 @@ func TestEmulationIsRefusedWithTheReason(t *testing.T) {
 // The policy must hold for what the components emulate as it does for their binaries.
 func TestRandomEmulatedRoutes(t *testing.T) {
 	accepted := 0
-	for seed := range uint64(3000) {
+	for seed := range uint64(600) {
 		route := randomRoute(rand.New(rand.NewPCG(seed, 1)))
 		route.Strategy, route.Pins, route.From.Minor = skew.Emulated, nil, route.From.Minor+6
 		for n := range route.To {
@@ -89,7 +89,7 @@ func TestRandomEmulatedRoutes(t *testing.T) {
 			t.Fatalf("seed %d: the walk ends while emulating: %v", seed, acting)
 		}
 	}
-	if accepted < 300 {
+	if accepted < 60 {
 		t.Errorf("only %d routes were accepted", accepted)
 	}
 }

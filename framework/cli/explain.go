@@ -65,7 +65,7 @@ func explainFolder(ctx context.Context, dir string, parallel int, prepare func()
 	}
 	provider, _ := clusters.ProviderNamed(r.Provider)
 	if !provider.Managed {
-		return nil, exit.Usagef("%s is from a cluster that skewwalk did not start, whose steps it cannot take again: explain a folder of run", dir)
+		return nil, exit.Usagef("%s is from a cluster that skewwalk did not start, so it cannot take those steps again", dir)
 	}
 	if err := report.Prepare(dir); err != nil {
 		return nil, exit.Usage(err)

@@ -104,7 +104,8 @@ func (in *Installation) connect(status control.Status) error {
 		if in.Newest == nil || server.Version.Compare(in.Newest.Version) > 0 {
 			in.Newest = server
 		}
-		if (status.Step.Kind == skew.StepAPIServer || status.Step.Kind == skew.StepEmulatedVersion) && status.Step.Node == address.Node {
+		movesServer := status.Step.Kind == skew.StepAPIServer || status.Step.Kind == skew.StepEmulatedVersion
+		if movesServer && status.Step.Node == address.Node {
 			in.Server = server
 		}
 	}

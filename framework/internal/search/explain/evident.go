@@ -53,11 +53,12 @@ func evident(r *report.Report, f report.Failure) *report.Explanation {
 }
 
 func removedAPI(message string) string {
-	if found := notServed.FindStringSubmatch(message); found != nil {
-		return found[1] + " " + found[2]
-	}
-	if found := noMatches.FindStringSubmatch(message); found != nil {
-		return found[2] + " " + found[1]
+	ours, theirs := notServed.FindStringSubmatch(message), noMatches.FindStringSubmatch(message)
+	switch {
+	case ours != nil:
+		return ours[1] + " " + ours[2]
+	case theirs != nil:
+		return theirs[2] + " " + theirs[1]
 	}
 	return ""
 }

@@ -83,7 +83,8 @@ func TestRefusedGates(t *testing.T) {
 		w := needing(8, c.needed)
 		w.refuses = c.refuses
 		e := w.explain(t)
-		if mustSay(t, e, c.finding, c.words); named(e) != c.want {
+		mustSay(t, e, c.finding, c.words)
+		if named(e) != c.want {
 			t.Errorf("needing %s gave %q, want %q: %q", c.needed, named(e), c.want, e.Tried)
 		}
 	}
@@ -130,7 +131,8 @@ func TestAFailureThatAnyRestartBringsIsNotBlamedOnTheRelease(t *testing.T) {
 	w := needing(4)
 	w.fails = func(c cluster) bool { return c.stage == w.failsAt }
 	e := w.explain(t)
-	if mustSay(t, e, report.FoundStep, "not the release 1.34.0"); e.Component != "" {
+	mustSay(t, e, report.FoundStep, "not the release 1.34.0")
+	if e.Component != "" {
 		t.Errorf("%+v", e)
 	}
 }
@@ -152,7 +154,8 @@ func TestTheFirstGoodPatch(t *testing.T) {
 			return k.isNew(skew.ControllerManager) && k.state.Of(skew.ControllerManager).Oldest().Patch < c.fixed
 		}}
 		e := w.explain(t)
-		if mustSay(t, e, report.FoundComponent, c.words); e.FirstGoodPatch != c.want || e.Component != "kube-controller-manager" || named(e) != "" {
+		mustSay(t, e, report.FoundComponent, c.words)
+		if e.FirstGoodPatch != c.want || e.Component != "kube-controller-manager" || named(e) != "" {
 			t.Errorf("%v: %+v", c.patches, e)
 		}
 	}
@@ -214,11 +217,13 @@ func TestWalksRunSideBySideAndAllStopOnAnInterrupt(t *testing.T) {
 
 func TestGatesAreReadComparedAndRanked(t *testing.T) {
 	page := func(lines ...string) gates {
-		return gatesIn("# TYPE kubernetes_feature_enabled gauge\nkubernetes_feature_enabled" + strings.Join(lines, "\nkubernetes_feature_enabled"))
+		const metric = "\nkubernetes_feature_enabled"
+		return gatesIn("# TYPE kubernetes_feature_enabled gauge" + metric + strings.Join(lines, metric))
 	}
-	before := page(`{name="Same",stage="BETA"} 1`, `{name="Promoted",stage="BETA"} 0`, `{name="Gone",stage=""} 1`, `{name="Up",stage="ALPHA"} 0`)
-	after := page(`{name="Same",stage=""} 1`, `{name="Promoted",stage=""} 1`, `{name="Up",stage="BETA"} 1`, `{name="NewAndOff",stage="ALPHA"} 0`,
-		`{name="AllowOldWay",stage="DEPRECATED"} 0`, `{name="MergeLabelKeys",stage="BETA"} 1`)
+	before := page(`{name="Same",stage="BETA"} 1`, `{name="Promoted",stage="BETA"} 0`, `{name="Gone",stage=""} 1`,
+		`{name="Up",stage="ALPHA"} 0`)
+	after := page(`{name="Same",stage=""} 1`, `{name="Promoted",stage=""} 1`, `{name="Up",stage="BETA"} 1`,
+		`{name="NewAndOff",stage="ALPHA"} 0`, `{name="AllowOldWay",stage="DEPRECATED"} 0`, `{name="MergeLabelKeys",stage="BETA"} 1`)
 	names := differing(before, after)
 	tries := rank(names, after, "exists in both matchLabelKeys and the selector")
 	if strings.Join(names, " ") != "MergeLabelKeys AllowOldWay Up Promoted" || !slices.Equal(tries, []int{1, 3, 4}) {
@@ -238,8 +243,8 @@ func TestEvidentCauses(t *testing.T) {
 	}{
 		{"baseline", "checks", "exit status 1", report.FoundBaseline, "No upgrade is involved"},
 		{drain, "walk", "pod a/b cannot be evicted: PodDisruptionBudget a/c needs 1 healthy pods", report.FoundBudget, "a/c blocks"},
-		{server, "workloads", "x: policy/v1beta1 PodDisruptionBudget is not served by kube-apiserver 1.25.3", report.FoundRemovedAPI, "policy/v1beta1"},
-		{server, "checks", `no matches for kind "FlowSchema" in version "flowcontrol.apiserver.k8s.io/v1beta3"`, report.FoundRemovedAPI, "v1beta3 FlowSchema"},
+		{server, "workloads", "x: batch/v1beta1 CronJob is not served by kube-apiserver 1.25.3", report.FoundRemovedAPI, "batch/v1beta1"},
+		{server, "checks", `no matches for kind "Lease" in version "coordination.k8s.io/v1beta1"`, report.FoundRemovedAPI, "v1beta1 Lease"},
 		{server, "workloads", "x: example.com/v1beta1 Widget is not served by kube-apiserver 1.32.3", "", ""},
 		{server, "checks", `no matches for kind "Widget" in version "example.com/v1beta1"`, "", ""},
 		{drain, "workloads", "x: policy/v1beta1 PodDisruptionBudget is not served by kube-apiserver 1.25.3", "", ""},

@@ -57,7 +57,8 @@ func (r *gateRules) learn(values map[string]bool, refusal string) (changed bool)
 		for _, name := range slices.DeleteFunc(named, func(name string) bool { return !isSet(name) }) {
 			changed = true
 			r.along[name] = append(r.along[name], others...)
-			r.locked[name] = r.locked[name] || len(others) == 0 || slices.ContainsFunc(others, func(other string) bool { return r.locked[other] })
+			needsLocked := slices.ContainsFunc(others, func(other string) bool { return r.locked[other] })
+			r.locked[name] = r.locked[name] || len(others) == 0 || needsLocked
 		}
 	}
 	return changed

@@ -54,7 +54,7 @@ func (s *search) findGates(ctx context.Context, m move) (gateAnswer, error) {
 		failing = count
 	}
 	if judgement == trial.Skipped {
-		s.lacks("The %d feature gates that differ on %s are not ruled out: the walk with them set back showed nothing.", len(names), m.Component)
+		s.lacks("The %d feature gates that differ on %s are not ruled out: their walk showed nothing.", len(names), m.Component)
 		return gateAnswer{}, nil
 	}
 	locked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !g.rules.locked[name] })

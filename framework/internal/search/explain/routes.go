@@ -31,7 +31,8 @@ func (w walker) routes(ctx context.Context) ([]route, error) {
 		return []route{asPlanned}, context.Cause(ctx)
 	}
 	routes := []route{w.route(fmt.Sprintf("that check alone, from %s up to %s", short.From, until), shortest)}
-	if len(shortest.Specs) < len(whole.Specs) || len(short.Checks) < len(own.Checks) || !slices.Equal(shortest.StageIDs(), whole.StageIDs()) {
+	fewerChecks := len(shortest.Specs) < len(whole.Specs) || len(short.Checks) < len(own.Checks)
+	if fewerChecks || !slices.Equal(shortest.StageIDs(), whole.StageIDs()) {
 		routes = append(routes, asPlanned)
 	}
 	return routes, nil

@@ -27,8 +27,9 @@ func Run(
 	if r.FirstFailure != nil {
 		followed.Reproduce = r.FirstFailure.Reproduce
 	}
-	if e := evident(r, followed); e != nil {
-		return e, nil
+	known := evident(r, followed)
+	if known != nil {
+		return known, nil
 	}
 	p, err := prepare()
 	if err != nil {

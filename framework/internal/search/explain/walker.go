@@ -50,13 +50,7 @@ func (w walker) walk(ctx context.Context, e experiment) (walked, error) {
 		changed.AddFlag(f.component, f.at, f.text)
 	}
 	if !e.patch.IsZero() {
-		changed.To = slices.Clone(changed.To)
-		for n, target := range changed.To {
-			if target == e.until.Version {
-				changed.To[n] = e.patch
-			}
-		}
-		e.until.Version = e.patch
+		changed.To, e.until.Version = withPatch(changed.To, e.until.Version, e.patch), e.patch
 	}
 	p, err := w.plan.Variant(ctx, changed, e.until.ID())
 	if err != nil {
@@ -72,6 +66,19 @@ func (w walker) walk(ctx context.Context, e experiment) (walked, error) {
 		}
 	})
 	return got, err
+}
+
+// withPatch replaces a target with a later patch, and drops the targets that this passes over.
+func withPatch(targets []skew.Version, target, patch skew.Version) []skew.Version {
+	var changed []skew.Version
+	for _, v := range targets {
+		if v == target {
+			changed = append(changed, patch)
+		} else if v.Compare(target) < 0 || v.Compare(patch) > 0 {
+			changed = append(changed, v)
+		}
+	}
+	return changed
 }
 
 // readGates keeps what it can read. The search says so where it lacks some.

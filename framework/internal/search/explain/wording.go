@@ -31,7 +31,7 @@ func (s *search) describe(e *report.Explanation, found answer) {
 		e.Lines = []string{fmt.Sprintf("Cause: the %s itself, which changes no version of Kubernetes.", s.route.last())}
 	case found.notTheRelease:
 		e.Finding = report.FoundStep
-		e.Lines = []string{fmt.Sprintf("Cause: not the release %s. It fails too if the same steps only restart and drain, and change no version.",
+		e.Lines = []string{fmt.Sprintf("Cause: not the release %s. It fails too if the same steps change no version.",
 			s.route.last().Version)}
 	default:
 		e.Finding, e.Lines = report.FoundNothing, append([]string{"No cause found."}, found.gates.exclusions()...)
