@@ -3,6 +3,7 @@ package recorder
 import (
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,10 @@ import (
 
 // keptRefusals is how many of the newest refusals one event holds.
 const keptRefusals = 3
+
+// notAProgram matches the administrators, what a provider installs, and commands, which have their exit status.
+var notAProgram = regexp.MustCompile(`^(` + history.UserPrefix + `|(skewwalk|kubernetes)-admin$|` +
+	`system:serviceaccount:(local-path-storage:|kube-system:(coredns|kindnet)$))`)
 
 // callTally sums up, for one reading of the audit log, the calls of programs that are not skewwalk's or Kubernetes' own.
 type callTally struct {
@@ -26,8 +31,8 @@ type callSort struct {
 }
 
 func (t *callTally) add(e auditEvent) {
-	// A command has its exit status, and the namespaces of specs come and go.
-	if ourCaller.MatchString(e.UserAgent) || strings.HasPrefix(e.User.Username, history.UserPrefix) || strings.HasPrefix(e.ObjectRef.Namespace, "skewwalk-") {
+	// The namespaces of specs come and go.
+	if ourCaller.MatchString(e.UserAgent) || notAProgram.MatchString(e.User.Username) || strings.HasPrefix(e.ObjectRef.Namespace, "skewwalk-") {
 		return
 	}
 	switch at := e.RequestReceivedTimestamp; {
