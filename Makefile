@@ -6,7 +6,7 @@ $(foreach name,$(WALK_VARIABLES),$(eval override $(name) := $$(value $(name)))$(
 # Static, so that the same binary is the agent inside the nodes.
 export CGO_ENABLED := 0
 
-.PHONY: help build e2e test test-short test-kind lint dist bench soak fuzz
+.PHONY: help build e2e test test-all test-short test-kind lint dist bench soak fuzz
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -29,6 +29,9 @@ e2e: build ## Walk a cluster through an upgrade with every suite
 # Vetting here would analyse every dependency a second time, after lint.
 test: ## Run the tests, which start real control planes but need no container engine
 	go test -count=1 -timeout 40m -vet=off -ldflags='-s -w' ./...
+
+test-all: ## Run those, and the walk of every known bug and defect
+	SKEWWALK_TEST_ALL=1 go test -count=1 -timeout 90m -vet=off -ldflags='-s -w' ./...
 
 test-short: ## Run only the tests that start no cluster
 	go test -short -ldflags='-s -w' ./...

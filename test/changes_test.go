@@ -52,7 +52,7 @@ func TestWhatANewAPIServerTreatsDifferently(t *testing.T) {
 }
 
 func TestAChangeFailsOnlyUnderStrict(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	const stage = "1.31.4/kube-controller-manager"
 	args := []string{"--from", "1.30.3", "--to", "1.31.4", "--until", stage, "--no-probes", "-f", changesDir + "migration-job.yaml"}
 	walkCommand(t, args...).run().passes().changed(stage, "controller", "Job/migration", "After:conditions: SuccessCriteriaMet=True, Complete=True")
@@ -60,7 +60,7 @@ func TestAChangeFailsOnlyUnderStrict(t *testing.T) {
 }
 
 func TestProgramsThatANewAPIServerLeavesBehind(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	const poller = "poller=exec:while :; do kubectl get --raw /apis/flowcontrol.apiserver.k8s.io/v1beta3/flowschemas >/dev/null; sleep 0.2; done"
 	run := walkCommand(t, "--from", "1.31.4", "--to", "1.32.3", "--until", "1.32.3/kube-apiserver", "--no-probes", "--dwell", "3s", "--check", "true",
 		"--addon", "looker=exec:"+changesDir+"looks-once.sh", "--addon", poller).run()
@@ -70,7 +70,7 @@ func TestProgramsThatANewAPIServerLeavesBehind(t *testing.T) {
 }
 
 func TestNothingChangesBetweenTwoPatches(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	run := walkCommand(t, slices.Concat([]string{"--from", "1.32.2", "--to", "1.32.3", "--strict"}, quietInputs(), policyInputs())...).run().passes()
 	run.mustContain(strings.Join(run.named("passed"), "\n"), "Job/migration is handled as at the baseline", "(SlowNamespaceStorage) finds its metrics")
 	if len(run.Changes) > 0 {

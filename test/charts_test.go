@@ -36,7 +36,7 @@ func (i *invocation) has(status string, names ...string) *invocation {
 }
 
 func TestAChartThatTheNewVersionIsOutOfBoundsFor(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	walkCommand(t, "--from", "1.30.3", "--to", "1.31.4", "--helm", "testdata/inputs/chart-version-bound", "--fail-fast").withoutHelm().run().
 		failsAt("1.31.4/kube-apiserver", "Chart/chart-version-bound could be upgraded", "helm upgrade", "kubeVersion").
 		only("failed", "Chart/chart-version-bound could be upgraded")
@@ -103,7 +103,7 @@ webhooks:
 }
 
 func TestChartsFromARepositoryAndARegistry(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	server := charttest.Serve(t, shopChart("shop", "1.0.0"), shopChart("shop", "2.0.0"),
 		shopChart("till", "1.0.0"), shopChart("till", "2.0.0"))
 	private := strings.Replace(server.Private, "//", "//me:"+charttest.Password+"@", 1)

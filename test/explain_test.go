@@ -46,7 +46,7 @@ func (i *invocation) explains(want explanation) {
 }
 
 func TestExplainFindsTheFeatureGate(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	const check, stage = "testdata/changes/copy-a-pod.sh", "1.34.3/kube-apiserver"
 	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--check", check, "--until", stage).run().failsAt(stage, check)
 	explain := command(t, "explain", run.dir, "-o", "json").run().exits(0)
@@ -68,7 +68,7 @@ func TestSoakExplainFindsTwoGates(t *testing.T) {
 }
 
 func TestExplainFindsTheFirstGoodPatch(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	const name, stage = "StatefulSet/ledger is undisturbed", "1.34.0/kube-controller-manager"
 	if os.Getenv("SKEWWALK_BINARIES") != "conda" {
 		t.Skip("the answer is known for the releases that conda-forge has: set SKEWWALK_BINARIES=conda")
@@ -91,7 +91,7 @@ func TestExplainRefusesAFolderWithoutAFailure(t *testing.T) {
 }
 
 func TestEmulationMovesTheFailureToItsOwnStep(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	const check = "testdata/changes/copy-a-pod.sh"
 	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--check", check, "--strategy", "emulated", "--fail-fast").run().
 		failsAt("1.34.3/emulated-version/kube-apiserver", check, "exists in both matchLabelKeys and labelSelector")

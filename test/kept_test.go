@@ -57,7 +57,7 @@ func must(t testing.TB, err error) {
 }
 
 func TestASuiteRunsUnderGoTestAgainstAKeptCluster(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	cmd := exec.Command("go", "test", "-count=1", "-v", "../suites/daemonset", "-ginkgo.focus=OnDelete", "-ginkgo.no-color")
 	cmd.Env = append(os.Environ(), "SKEWWALK_SOCKET="+keep(t, "--from", "1.34.3").socket)
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "1 Passed") {
@@ -92,7 +92,7 @@ func TestVerifyLooksAtWhatIsThereAndRemovesOnlyItsOwn(t *testing.T) {
 }
 
 func TestABinaryWithASuiteOfItsOwn(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--until", "1.34.3/kube-apiserver")
 	var err error
 	run.cmd.Path, err = build("../examples/own-suite")

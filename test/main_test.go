@@ -126,6 +126,15 @@ func withClusters(t *testing.T) {
 	t.Parallel()
 }
 
+// inFullRun is withClusters for a test that would take a cold .ci/run past its half hour.
+func inFullRun(t *testing.T) {
+	t.Helper()
+	if os.Getenv("SKEWWALK_TEST_ALL") == "" {
+		t.Skip("make test-all runs this")
+	}
+	withClusters(t)
+}
+
 func (i *invocation) output() string { return i.stderr.String() + i.stdout.String() }
 
 func (i *invocation) fatalf(format string, args ...any) {

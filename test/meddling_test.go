@@ -95,7 +95,7 @@ func TestAProgramThatCrashesAndRecoversFailsItsStage(t *testing.T) {
 }
 
 func TestARetryDoesNotHideWhatASurvivalSpecSaw(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--until", "1.34.3/kube-apiserver", "--no-probes",
 		"--label-filter", "daemonset && survival", "--flake-attempts", "2",
 		"--check", `test "$SKEWWALK_STEP" = baseline || kubectl delete pods --all-namespaces -l controller-revision-hash`).run()
@@ -103,7 +103,7 @@ func TestARetryDoesNotHideWhatASurvivalSpecSaw(t *testing.T) {
 }
 
 func TestAnEntrysUpgradeExplainsOnlyWhatItChanged(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	original, err := os.ReadFile(shop)
 	must(t, err)
 	done := filepath.Join(t.TempDir(), "done")

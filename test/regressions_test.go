@@ -8,7 +8,7 @@ import (
 // Each regression spec must fail where its bug is, for that reason, and pass
 // where it is not.
 func TestRegressionSpecsCatchRealBugs(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	for _, c := range []struct{ suite, version, failure string }{
 		{"daemonset", "1.17.5", "kubernetes#91915"},
 		{"daemonset", "1.18.4", "kubernetes#91915"},
@@ -30,7 +30,7 @@ func TestRegressionSpecsCatchRealBugs(t *testing.T) {
 }
 
 func TestRegressionSpecsCatchSimulatedDefects(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	for _, c := range []struct{ defect, spec, phrases string }{
 		{"broker-legacy-route", "1540842", "500|no matches for"},
 		{"broker-lost-owner", "54940", "are gone"},
@@ -46,7 +46,7 @@ func TestRegressionSpecsCatchSimulatedDefects(t *testing.T) {
 }
 
 func TestBisectFindsTheFix(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	run := command(t, "bisect", "--from", "1.31.4", "--bad", "1.32.2", "--good", "1.32.3", "--versions", "1.32.2,1.32.3",
 		"-f", "testdata/poststart-sleep.yaml", "--nodes", "never", "--no-probes", "--fail-fast", "-o", "json", "--out", t.TempDir()).run().exits(0)
 	run.mustContain(run.stdout.String(), `"good": "1.32.3"`, `"bad": "1.32.2"`, "kube-apiserver")

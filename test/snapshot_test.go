@@ -45,7 +45,7 @@ kubectl -n shop create role everything --verb=get,list --resource='*.*'
 kubectl -n shop create rolebinding reader --role=everything --serviceaccount=shop:reader`
 
 func TestACopyOfALiveClusterShowsItsUpgradesBug(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	k := keep(t, "--from", "1.33.4", "-f", "testdata/untouched-workloads.yaml", "-f", shop, "--setup", liveOnly)
 	dir, _ := snapshotOf(t, k.kubeconfig)
 	onlyReads(t, filepath.Join(filepath.Dir(k.kubeconfig), "audit-control-plane-1.log"))
@@ -104,7 +104,7 @@ func holdsNone(t *testing.T, dir string, values ...string) {
 }
 
 func TestACopyRemembersTheAPIThatAnObjectWasWrittenThrough(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	dir, _ := snapshotOf(t, keep(t, "--from", "1.31.4", "-f", "testdata/old-flowschema.yaml").kubeconfig)
 	walkCommand(t, "--snapshot", dir, "--to", "1.32.3", "--until", "1.32.3/kube-apiserver", "--no-probes").run().
 		failsAt("1.32.3/kube-apiserver", "FlowSchema/batch applies again", "v1beta3 FlowSchema is not served").

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAWebhookThatMustApproveItsOwnPod(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	original, err := os.ReadFile("testdata/own-gatekeeper.yaml")
 	must(t, err)
 	harmless := writeFile(t, "ignore.yaml", strings.NewReplacer("Fail", "Ignore", "gate", "lax").Replace(string(original)))
@@ -29,7 +29,7 @@ install:
 }
 
 func TestAProgramServesAdmissionAndConversion(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	program, err := build("./testdata/widgets")
 	must(t, err)
 	widget := func(name, size string) string {

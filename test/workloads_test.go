@@ -16,7 +16,7 @@ func TestReplacedStatefulSetPodsAreBlamedOnTheControllerManager(t *testing.T) {
 }
 
 func TestAHarmlessUpgradePasses(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "-f", "testdata/untouched-workloads.yaml", "-k", "testdata/kustomization").
 		run().passes().only("skipped")
 	run.mustContain(strings.Join(run.named("passed"), "\n"), "Deployment/test-web can get new pods", "Service/test-web could be created from nothing")
@@ -30,19 +30,19 @@ func TestAHarmlessUpgradePasses(t *testing.T) {
 }
 
 func TestAnUpdateThatBreaksTheServerIsNotRetriedAway(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	walkCommand(t, "--from", "1.31.4", "--to", "1.32.2", "-f", "testdata/poststart-sleep.yaml", "--fail-fast").run().
 		failsAt("1.32.2/kube-apiserver", "Deployment/warmup", "INTERNAL_ERROR")
 }
 
 func TestABudgetThatBlocksTheDrainEndsTheWalk(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	run := walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--drain-timeout", "3s", "--no-probes", "-f", "testdata/budget-blocks-drain.yaml").run()
 	run.failsAt("1.34.3/drain/worker-1", "the step finishes", "PodDisruptionBudget default/single")
 }
 
 func TestAFieldThatTheOlderServerErases(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	const check = "DaemonSet/confined survives a write through the oldest API server"
 	mixed := walkCommand(t, "--from", "1.29.4", "--control-planes", "2", "--pin", "control-plane-2/kube-apiserver=1.30.3", "-f", "testdata/apparmor.yaml").run()
 	mixed.failsAt("baseline", "DaemonSet/confined", "appArmorProfile").mustContain(strings.Join(mixed.named("failed"), "\n"), check)
@@ -50,7 +50,7 @@ func TestAFieldThatTheOlderServerErases(t *testing.T) {
 }
 
 func TestWhatOnlyANewClusterWouldRefuse(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	plan := planFile(t, `
 readyTimeout: 3s
 install: [{files: lax-statefulset.yaml}]
@@ -61,7 +61,7 @@ waivers: [{result: "* can get new pods", versions: ">=1.32", reason: its pods we
 }
 
 func TestDeprecationsWarnAndARemovalFails(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	plan := planFile(t, `
 from: 1.31.4
 to: 1.32.3
@@ -82,7 +82,7 @@ func TestWhatIsBrokenFromTheStart(t *testing.T) {
 	withClusters(t)
 	const leak = `kubectl get secret login -o yaml; kubectl get secret login -o go-template='{{.data.password | base64decode}}'; false`
 	const hang = `echo begun; sleep 600 & echo $! > "$SKEWWALK_STATE/child"; wait`
-	run := walkCommand(t, "--from", "1.34.3", "-f", "testdata/broken.yaml", "--ready-timeout", "3s", "--check-timeout", "10s", "--check", leak, "--check", hang).run()
+	run := walkCommand(t, "--from", "1.34.3", "-f", "testdata/broken.yaml", "--node-label", "disk=ssd", "--ready-timeout", "3s", "--check-timeout", "10s", "--check", leak, "--check", hang).run()
 	run.failsAt("baseline", "Secret/mistyped applies again", "could not be installed").exits(1, "didn't match", "before any upgrade", "no image ran", "did not end within 10s", "begun").
 		only("failed", "Deployment/homeless can get new pods", "Deployment/homeless is ready", "Secret/mistyped applies again", hang, leak)
 	run.mustContain(strings.Join(run.named("skipped"), "\n"), "ValidatingWebhookConfiguration/gate is ready")
@@ -106,7 +106,7 @@ func TestWhatIsBrokenFromTheStart(t *testing.T) {
 }
 
 func TestEntriesInstallInOrderAndUpgradeInStepsOfTheirOwn(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	release := func(name, value string) string {
 		return writeFile(t, "release.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {release: "+value+"}}\n---\n"+
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+"}}\n")
@@ -133,7 +133,7 @@ checks:
 }
 
 func TestThreeAPIServersHaveNoOutage(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	// The default budget fails the run if the outages of a step add up to more than a second.
 	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--control-planes", "3", "--until", "1.34.3/kube-apiserver/control-plane-2", "--check",
 		`for config in $(echo "$SKEWWALK_KUBECONFIGS" | tr : ' '); do kubectl --kubeconfig "$config" get --raw /version | grep gitVersion; done > "$SKEWWALK_STATE/versions"`).run().passes()

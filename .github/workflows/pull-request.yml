@@ -47,7 +47,7 @@ jobs:
         with:
           path: ~/.cache/skewwalk/releases
           key: releases-test-${{ hashFiles('Makefile') }}
-      - run: make test
+      - run: make test-all
         env:
           SKEWWALK_TEST_BROWSER: "1"
 

@@ -23,7 +23,7 @@ jobs:
         with:
           go-version-file: go.mod
           cache: false # Nothing that another run left goes into a release.
-      - run: make test
+      - run: make test-all
       - run: make e2e PROVIDER=local
       - run: make dist
         env:
