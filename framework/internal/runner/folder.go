@@ -22,6 +22,7 @@ const (
 	reportFile   = "report.json"
 	// PlanFile repeats the run, and WalksDir holds the walks that explained it.
 	PlanFile = "plan.yaml"
+	// WalksDir holds, inside a run's folder, the walks that explain has taken.
 	WalksDir = "explain-walks"
 )
 
