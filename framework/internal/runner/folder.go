@@ -20,7 +20,7 @@ import (
 const (
 	artifactsDir = "_artifacts"
 	reportFile   = "report.json"
-	// PlanFile repeats the run, and WalksDir holds the walks that explained it.
+	// PlanFile repeats the run.
 	PlanFile = "plan.yaml"
 	// WalksDir holds, inside a run's folder, the walks that explain has taken.
 	WalksDir = "explain-walks"
