@@ -38,7 +38,8 @@ func TestWhatANewAPIServerTreatsDifferently(t *testing.T) {
 	withClusters(t)
 	const stage = "1.34.3/kube-apiserver"
 	astray := writeFile(t, "astray.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: astray, namespace: nowhere}}")
-	run := walkCommand(t, slices.Concat([]string{"--from", "1.33.4", "--to", "1.34.3", "--until", stage, "--refuse", astray}, quietInputs(), policyInputs())...).run()
+	run := walkCommand(t, slices.Concat([]string{"--from", "1.33.4", "--to", "1.34.3", "--until", stage, "--refuse", astray}, quietInputs(), policyInputs())...).
+		withEnv("GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+inRepository(t, ".")).run()
 	run.failsAt("baseline", "ConfigMap/astray is refused", "shows nothing of your rules", "nowhere").
 		only("failed", "ConfigMap/astray is refused", "Pod/unconfined is refused").
 		changed(stage, "restore", "Deployment/spread", "refused when it is created again", "topologySpreadConstraints").
@@ -46,6 +47,11 @@ func TestWhatANewAPIServerTreatsDifferently(t *testing.T) {
 		changed(stage, "metric", "SlowNamespaceStorage", "etcd_request_duration_seconds", "lost the label type")
 	run.mustContain(run.failure("Pod/unconfined is refused"), "kube-apiserver 1.34.3 admits it")
 	run.mustContain(strings.Join(run.named("passed"), "\n"), "Pod/unconfined is refused", "Deployment/spread could be restored")
+	run.mustContain(run.stdout.String(),
+		"::error title=Broken before any upgrade::ConfigMap/astray is refused",
+		"::error file=test/"+changesDir+"unconfined-pod.yaml,line=1,title=Failed after kube-apiserver",
+		"::warning file=test/"+changesDir+"spread-by-label.yaml,line=1,title=Changed after kube-apiserver",
+		"::warning file=test/"+changesDir+"storage-alert.yaml,line=1,")
 	if len(run.Changes) != 3 {
 		run.fatalf("there are other changes: %+v", run.Changes)
 	}

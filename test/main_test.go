@@ -87,7 +87,7 @@ func command(t testing.TB, args ...string) *invocation {
 	if n := slices.Index(args, "--out"); n >= 0 {
 		i.dir = args[n+1]
 	}
-	i.cmd.Env = append(os.Environ(), "SKEWWALK_PROVIDER=local", "KUBECONFIG="+os.DevNull)
+	i.cmd.Env = append(os.Environ(), "SKEWWALK_PROVIDER=local", "KUBECONFIG="+os.DevNull, "GITHUB_ACTIONS=")
 	i.cmd.Stdout, i.cmd.Stderr = &i.stdout, &i.stderr
 	return i
 }

@@ -91,13 +91,15 @@ func prepareSaved(ctx context.Context, dir string, suites []framework.Suite) (*i
 	return prepared, prepared.FindEngine(ctx)
 }
 
-// runAndExplain exits as the run does, unless it is interrupted.
-func runAndExplain(ctx context.Context, prepared *input.Prepared) error {
+// runAndExplain keeps the run's exit status, unless it is interrupted.
+func runAndExplain(ctx context.Context, prepared *input.Prepared) (runner.Outcome, error) {
 	prepared.Plan.Explain = false // The saved plan repeats the walk alone.
 	outcome, err := runner.Run(ctx, prepared)
 	if err != nil || ctx.Err() != nil || outcome.Report.FirstFailure == nil {
-		return conclude(outcome, err)
+		return outcome, err
 	}
+	defer prepared.Progress.Live("")
+	prepared.Progress.Live("explaining the failure")
 	explained, err := explainFolder(ctx, outcome.Dir, 0, func() (*input.Prepared, error) { return prepared, nil })
 	switch {
 	case ctx.Err() != nil:
@@ -108,5 +110,5 @@ func runAndExplain(ctx context.Context, prepared *input.Prepared) error {
 	default:
 		outcome.Report = explained
 	}
-	return conclude(outcome, nil)
+	return outcome, nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/framework/internal/input"
 	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
-	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/report/progress"
 	"github.com/skewwalk/skewwalk/framework/internal/runner"
 	"github.com/skewwalk/skewwalk/internal/exit"
@@ -46,7 +45,7 @@ func runCmd(suites []framework.Suite) *cobra.Command {
   skewwalk run --newest --gitops clusters/staging
   skewwalk run --provider local --from 1.18.4 --label-filter 'daemonset && regression'`,
 	}
-	readRequest := requestFlags(cmd, suites)
+	readRequest, printer := requestFlags(cmd, suites), printerFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		request, err := readRequest()
 		if err != nil {
@@ -60,27 +59,11 @@ func runCmd(suites []framework.Suite) *cobra.Command {
 			return err
 		}
 		if prepared.Plan.Explain {
-			return runAndExplain(cmd.Context(), prepared)
+			return printer.conclude(runAndExplain(cmd.Context(), prepared))
 		}
-		return conclude(runner.Run(cmd.Context(), prepared))
+		return printer.conclude(runner.Run(cmd.Context(), prepared))
 	}
 	return cmd
-}
-
-// conclude prints an outcome and returns its exit status.
-func conclude(outcome runner.Outcome, err error) error {
-	if outcome.Report != nil && err == nil {
-		say(os.Stdout, "\nReports and logs: %s\n", report.Plain(outcome.Dir))
-	}
-	if outcome.Kept != "" {
-		say(os.Stdout, "%s\n", outcome.Kept)
-	}
-	if err != nil {
-		return err
-	}
-	say(os.Stdout, "\n")
-	outcome.Report.Print(os.Stdout, progress.IsTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "")
-	return exit.With(outcome.ExitCode)
 }
 
 func planCmd(suites []framework.Suite) *cobra.Command {
@@ -89,6 +72,7 @@ func planCmd(suites []framework.Suite) *cobra.Command {
 		Example: "  skewwalk plan --provider kind --from 1.31 --to 1.34 --nodes last -o json",
 	}
 	output, readRequest := formatFlag(cmd), requestFlags(cmd, suites)
+	printerFlags(cmd) // It takes every flag of run.
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		request, err := readRequest()
 		if err != nil {

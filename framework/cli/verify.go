@@ -26,12 +26,13 @@ func verifyCmd(suites []framework.Suite) *cobra.Command {
 	flags := checkFlags(cmd)
 	flags.complete("phase", runner.PhaseBefore, runner.PhaseDuring, runner.PhaseAfter)
 	flags.tagged(groupVerify, groupBinaries)
+	printer := printerFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		request, err := completeRequest(request, flags, suites)
 		if err != nil {
 			return err
 		}
-		return conclude(runner.Verify(cmd.Context(), request, phase))
+		return printer.conclude(runner.Verify(cmd.Context(), request, phase))
 	}
 	return cmd
 }

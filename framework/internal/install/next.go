@@ -39,7 +39,7 @@ func (in *Installation) RenderNext(ctx context.Context, e input.Entry) (Next, er
 	for n, read := range slices.Concat(objects, hooks) {
 		in.Secrets.Learn(read.Unstructured)
 		o := &Object{Ref: in.refOf(e, read), Entry: e.Name, Title: read.GetKind() + "/" + read.GetName() + read.GetGenerateName()}
-		o.adopt(read.Unstructured, r.Chart != nil)
+		o.adopt(read, r.Chart != nil)
 		earlier := installed[o.Ref]
 		if earlier != nil {
 			o.Title = earlier.Title

@@ -39,6 +39,8 @@ type Object struct {
 	CopyGetsReady bool `json:"copyGetsReady,omitempty"`
 
 	Manifest *unstructured.Unstructured `json:"-"`
+	// Source is where the manifest was read, as file:line.
+	Source string `json:"-"`
 	// Redirected says that its webhooks were pointed at this machine; StandIn, that their logic does not run there.
 	Redirected, StandIn bool `json:"-"`
 	// Origin is set on what was restored from a snapshot.

@@ -96,7 +96,7 @@ func (in *Installation) Resume(ctx context.Context) error {
 					id.Namespace = ""
 				}
 				if o.Entry == e.Name && o.Ref == id && !o.Watched {
-					o.adopt(read.Unstructured, r.Chart != nil)
+					o.adopt(read, r.Chart != nil)
 				}
 			}
 		}

@@ -46,7 +46,7 @@ func (in *Installation) track(
 		taken[id] = o
 		previous := o.Manifest
 		in.Secrets.Learn(object.Unstructured)
-		o.adopt(object.Unstructured, r.Chart != nil)
+		o.adopt(object, r.Chart != nil)
 		o.Withheld, o.Refused, o.Unready, o.NoNewPods = in.whyWithheld(e, o.Manifest, definitions), "", false, false
 		err := in.redirectWebhooks(ctx, o, r)
 		switch {
@@ -77,7 +77,7 @@ func (in *Installation) track(
 // warnIfDifferent is for an object that a repository defines twice. Only the first is checked.
 func (in *Installation) warnIfDifferent(first *Object, e input.Entry, object manifest.Object) {
 	second := Object{Ref: first.Ref}
-	second.adopt(object.Unstructured, false)
+	second.adopt(object, false)
 	if first.Manifest != nil && !reflect.DeepEqual(first.Manifest, second.Manifest) {
 		in.Warn(fmt.Sprintf("%s is checked as %s defines it, and not as %s does at %s", first.Ref, first.Entry, e.Name, object.Source))
 	}
@@ -105,9 +105,9 @@ func (in *Installation) namespaced(object manifest.Object) bool {
 }
 
 // adopt takes a manifest, less what "kubectl get -o yaml" adds to one.
-func (o *Object) adopt(read *unstructured.Unstructured, fromHelm bool) {
-	read = read.DeepCopy() // The input may serve further runs.
-	o.Manifest, o.FromHelm, o.Version = read, fromHelm, read.GroupVersionKind().Version
+func (o *Object) adopt(object manifest.Object, fromHelm bool) {
+	read := object.DeepCopy() // The input may serve further runs.
+	o.Manifest, o.Source, o.FromHelm, o.Version = read, object.Source, fromHelm, read.GroupVersionKind().Version
 	read.SetNamespace(o.Namespace)
 	for _, key := range []string{"resourceVersion", "uid", "creationTimestamp", "generation", "managedFields", "selfLink"} {
 		unstructured.RemoveNestedField(read.Object, "metadata", key)

@@ -160,6 +160,22 @@ func (c cause) when() string {
 	return "after " + c.stage.describe()
 }
 
+func (c cause) names() string {
+	names := make([]string, len(c.results))
+	for n, result := range c.results {
+		names[n] = result.Name
+	}
+	return firstFew(names, 3)
+}
+
+func (c cause) subjects() []string {
+	titles := make([]string, len(c.results))
+	for n, result := range c.results {
+		titles[n] = result.Subject
+	}
+	return titles
+}
+
 func (s *Stage) describe() string {
 	if s.Description == "" {
 		return s.ID
@@ -213,7 +229,13 @@ func (r *Report) settled() *Report {
 			stage.Results[k].Labels = orEmpty(stage.Results[k].Labels)
 		}
 	}
+	c.byTitle = make(map[string]Subject, len(r.Subjects))
+	for _, subject := range r.Subjects {
+		c.byTitle[subject.Title] = subject
+	}
+	delete(c.byTitle, "") // It would claim every result that is about no object.
 	c.Blame()
+	c.groups = c.grouped()
 	if c.FirstFailure != nil && r.FirstFailure != nil {
 		c.FirstFailure.Reproduce = r.FirstFailure.Reproduce
 	}

@@ -53,7 +53,7 @@ func TestTwoOutagesInARowAreTwoFindings(t *testing.T) {
 func TestAResultDoesNotHideAWorseOneOfItsName(t *testing.T) {
 	r := walk("gc", "f", "p")
 	r.Stages[0].Results[1].Name = r.Stages[0].Results[0].Name
-	if rows := r.rows(); len(rows) != 1 || rows[0].worst() != Failed {
+	if rows := r.rows(); len(rows) != 1 || rows[0].worst != Failed {
 		t.Errorf("got %+v", rows)
 	}
 }

@@ -9,11 +9,8 @@ import (
 // SuiteChanges holds "could be restored" and, under --strict, every change.
 const SuiteChanges = "changes"
 
-// How much of the changes a terminal or a summary shows.
-const (
-	shownChanges   = 15
-	shownDiffLines = 6
-)
+// shownDiffLines is how much of each side a terminal, a summary or a result shows.
+const shownDiffLines = 6
 
 // Change is one way in which the cluster treats the user's things differently
 // than at the baseline, although nothing has failed. It is listed where it began.
@@ -56,48 +53,34 @@ func (c Change) Diff() string {
 }
 
 func (r *Report) whenOf(c Change) string {
-	n := slices.IndexFunc(r.Stages, func(s Stage) bool { return s.ID == c.Stage })
+	n := r.stageIndex(c.Stage)
 	if n < 0 {
 		return "at " + c.Stage
 	}
 	return "after " + r.Stages[n].describe()
 }
 
-func (r *Report) printChanges(t *terminal) {
-	for n, c := range r.Changes[:min(len(r.Changes), shownChanges)] {
-		if n == 0 || c.Stage != r.Changes[n-1].Stage {
-			t.line("\n" + t.paint(Skipped, "Changed:") + " " + oneLine(r.whenOf(c)))
+// touched is Subjects or, in a report without them, Subject.
+func (c Change) touched() []string {
+	if len(c.Subjects) == 0 {
+		return []string{c.Subject}
+	}
+	return c.Subjects
+}
+
+// isFailure returns a test of whether --strict has made a failure of a change, which then gives its message and diff.
+func (r *Report) isFailure() func(Change) bool {
+	type key struct{ stage, subject string }
+	messages := map[key]string{}
+	for _, stage := range r.Stages {
+		for _, result := range stage.Results {
+			if result.Suite == SuiteChanges && result.Status == Failed && result.Since == "" {
+				messages[key{stage.ID, result.Subject}] += result.Message
+			}
 		}
-		t.block(oneLine(c.Subject+": "+c.Message), "  ")
-		t.block(c.Diff(), "    ")
 	}
-	if more := len(r.Changes) - shownChanges; more > 0 {
-		t.line(fmt.Sprintf("  and %d more in report.html", more))
+	return func(c Change) bool {
+		message := messages[key{c.Stage, c.Subject}]
+		return message != "" && strings.Contains(message, c.Message)
 	}
-}
-
-func (r *Report) summariseChanges(m *markdown) {
-	for n, c := range r.Changes[:min(len(r.Changes), shownChanges)] {
-		if n == 0 || c.Stage != r.Changes[n-1].Stage {
-			m.paragraph("### Changed: " + code(r.whenOf(c)))
-		}
-		m.fenced(c.Subject + ": " + c.Message + "\n" + c.Diff())
-	}
-	if more := len(r.Changes) - shownChanges; more > 0 {
-		m.paragraph(fmt.Sprintf("And %s in report.html.", plural(more, "more change")))
-	}
-}
-
-type changeView struct {
-	Change
-	When string
-	Diff []diffLine
-}
-
-func (r *Report) changeViews() []changeView {
-	var views []changeView
-	for _, c := range r.Changes {
-		views = append(views, changeView{c, r.whenOf(c), c.diffLines(100)})
-	}
-	return views
 }

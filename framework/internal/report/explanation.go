@@ -61,7 +61,7 @@ func (e *Explanation) Text() string {
 
 // Explained returns the first failure and its explanation, safe for a terminal.
 func (r *Report) Explained() string {
-	s, t := r.settled(), &terminal{}
+	s, t := r.settled(), &terminal{extent: extent{most: 1}}
 	s.printCauses(t, s.causes()[:1])
-	return defuse(strings.TrimPrefix(t.String(), "\n"))
+	return defuse(t.String())
 }

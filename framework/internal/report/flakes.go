@@ -43,21 +43,3 @@ func (r *Report) flakesInALine() string {
 	}
 	return strings.TrimSuffix(text, ".") + "."
 }
-
-func (r *Report) printFlakes(t *terminal) {
-	flakes := r.flakes()
-	for _, f := range flakes[:min(len(flakes), terminalCauses)] {
-		t.line("\n" + t.paint(Flaked, "Flaked:") + " " + oneLine(f.when()))
-		t.line("  " + elide(oneLine(f.result.Name), 300))
-		t.block(f.result.Message, "    ")
-	}
-}
-
-func (r *Report) summariseFlakes(m *markdown) {
-	flakes := r.flakes()
-	for _, f := range flakes[:min(len(flakes), summaryCauses)] {
-		m.paragraph("### Flaked: " + code(f.when()))
-		m.paragraph(code(f.result.Name))
-		m.fenced(f.result.Message)
-	}
-}

@@ -41,6 +41,7 @@ func TestOnlyAWholePassLooksGreen(t *testing.T) {
 			"Markdown": strings.Contains(content(t, dir, summaryFile), "PASS"),
 			"JUnit":    junit.Errors+junit.Failures == 0,
 			"terminal": strings.Contains(printed(r), "PASS"),
+			"GitHub":   !strings.Contains(annotated(r, "."), "::error"),
 			"merge":    Merge([]string{dir}).OK(),
 		} {
 			if green != (name == "nothing") {
@@ -65,7 +66,7 @@ func TestPrint(t *testing.T) {
 	wantAll(t, printed(walk("gc", "ff", "pf")), "First failure: broken before any upgrade", "Also failed: after 1.34.3/drain/worker-1")
 
 	var coloured strings.Builder
-	golden(t).Print(&coloured, true)
+	golden(t).Print(&coloured, Style{Colour: true})
 	if coloured.String() == text || escapeSequence.ReplaceAllString(coloured.String(), "") != text {
 		t.Errorf("colour must change nothing else:\n%s", coloured.String())
 	}
@@ -73,9 +74,10 @@ func TestPrint(t *testing.T) {
 
 func TestPrintCollapsesALargeGrid(t *testing.T) {
 	text := printed(large())
-	wantAll(t, text, "check 4999", "4999 checks passed at every stage")
-	if lines := strings.Count(text, "\n"); lines > 20 {
-		t.Errorf("%d lines", lines)
+	wantAll(t, text, "check 4999", "Checked: workloads (5000)")
+	lines, all := strings.Count(text, "\n"), strings.Count(verbose(large()), "  check ")
+	if lines > 20 || all < 5000 {
+		t.Errorf("%d lines, and %d rows when it is verbose", lines, all)
 	}
 }
 
@@ -103,7 +105,10 @@ func TestHostileTextCannotActInATerminal(t *testing.T) {
 	var merged strings.Builder
 	Merge([]string{written(t, allHostile()), "::" + hostile}).Print(&merged)
 	acts := regexp.MustCompile(`(?m)^\s*::|##\[|[\x00-\x08\x0b-\x1f\x{202e}]`)
-	for _, text := range []string{printed(allHostile()), merged.String(), Plain(":\x00:a\n\u00a0:::b\n###[c")} {
+	for _, text := range []string{
+		printed(allHostile()), verbose(allHostile()), printed(hostilePass()), allHostile().Explained(), merged.String(),
+		Plain(":\x00:a\n\u00a0:::b\n###[c"),
+	} {
 		if found := acts.FindString(text); found != "" || !utf8.ValidString(text) {
 			t.Errorf("%q in:\n%q", found, text)
 		}
@@ -128,9 +133,12 @@ func outsideCode(markdown string) string {
 
 func TestHostileTextStaysCodeInMarkdown(t *testing.T) {
 	dir := written(t, allHostile())
-	for _, text := range []string{content(t, dir, summaryFile), content(t, written(t, Merge([]string{dir})), summaryFile)} {
+	ourTags := regexp.MustCompile(`(?m)^(<details><summary>[A-Za-z ]+ \(\d+\)</summary>|</details>)$`)
+	for _, dir := range []string{dir, written(t, hostilePass()), written(t, Merge([]string{dir}))} {
+		text := content(t, dir, summaryFile)
 		wantAll(t, text, "@someone", "\\| @someone")
-		if outside := outsideCode(text); strings.ContainsAny(outside, "<@[") {
+		outside := ourTags.ReplaceAllString(outsideCode(text), "")
+		if strings.ContainsAny(outside, "<@[") {
 			t.Errorf("outside code:\n%s", outside)
 		}
 	}

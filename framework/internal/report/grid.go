@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,13 +10,17 @@ import (
 // row is one check across the stages. A cell is nil where it has no result.
 type row struct {
 	resultKey
-	cells []*Result
+	subject string
+	worst   Status
+	cells   []*Result
 }
 
-// rows returns the grid, suite by suite, in order of first appearance.
+func worstFirst(a, b row) int { return severity(b.worst) - severity(a.worst) }
+
+// rows returns the grid in order of first appearance.
 func (r *Report) rows() []row {
 	var rows []row
-	index, suiteOrder := map[resultKey]int{}, map[string]int{}
+	index := map[resultKey]int{}
 	for n, stage := range r.Stages {
 		for k := range stage.Results {
 			result := &stage.Results[k]
@@ -23,18 +28,15 @@ func (r *Report) rows() []row {
 			if !seen {
 				at = len(rows)
 				index[result.key()] = at
-				rows = append(rows, row{result.key(), make([]*Result, len(r.Stages))})
+				rows = append(rows, row{resultKey: result.key(), worst: Passed, cells: make([]*Result, len(r.Stages))})
 			}
-			if _, seen := suiteOrder[result.Suite]; !seen {
-				suiteOrder[result.Suite] = len(suiteOrder)
-			}
+			rows[at].subject, rows[at].worst = cmp.Or(rows[at].subject, result.Subject), worse(rows[at].worst, result.Status)
 			// Where two results share a name, the better must not hide the worse.
 			if other := rows[at].cells[n]; other == nil || severity(result.Status) > severity(other.Status) {
 				rows[at].cells[n] = result
 			}
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return suiteOrder[a.suite] - suiteOrder[b.suite] })
 	return rows
 }
 
@@ -42,33 +44,11 @@ func severity(status Status) int {
 	return slices.Index([]Status{Passed, Skipped, Waived, Flaked, Failed}, status)
 }
 
-func (r row) worst() Status {
-	worst := Passed
-	for _, cell := range r.cells {
-		if cell != nil && severity(cell.Status) > severity(worst) {
-			worst = cell.Status
-		}
+func worse(a, b Status) Status {
+	if a != b && severity(b) > severity(a) {
+		return b
 	}
-	return worst
-}
-
-// mostTelling returns all rows if there are at most limit. Otherwise it drops
-// those that passed everywhere, then the least severe, and says what it dropped.
-func mostTelling(rows []row, limit int) (kept []row, note string) {
-	if len(rows) <= limit {
-		return rows, ""
-	}
-	kept = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.worst() == Passed })
-	var notes []string
-	if passed := len(rows) - len(kept); passed > 0 {
-		notes = append(notes, plural(passed, "check")+" passed at every stage")
-	}
-	if len(kept) > limit {
-		slices.SortStableFunc(kept, func(a, b row) int { return severity(b.worst()) - severity(a.worst()) })
-		notes = append(notes, fmt.Sprintf("%d that did not are left out", len(kept)-limit))
-		kept = kept[:limit]
-	}
-	return kept, "Not listed: " + strings.Join(notes, "; ") + ". report.html has them all."
+	return a
 }
 
 // mark is a cell's text. Capitals are kept for the stage at which a failure began.

@@ -24,9 +24,9 @@ var (
 const (
 	// htmlText bounds one message or piece of evidence. report.json keeps it whole.
 	htmlText = 64 << 10
-	// htmlRows is how many rows show at first: a browser lays out no others.
+	// htmlRows is the most rows that show at first: a browser lays out no others.
 	htmlRows   = 300
-	htmlCauses = 20
+	htmlCauses = 50
 )
 
 // page is what the pages of a run and of a merge share.
@@ -69,6 +69,7 @@ func render[T any](w io.Writer, name string, data T) error {
 		"script": func() template.JS { return template.JS(pageScript) },
 		"text":   func(text string) string { return printable(textutil.Shorten(text, htmlText)) },
 		"cells":  cellsHTML,
+		"rows":   rowsHTML,
 	}).Parse(pageTemplates)
 	if err != nil {
 		return err
@@ -95,6 +96,19 @@ func cellsHTML(cells []cell) template.HTML {
 			content = fmt.Sprintf(`<a href="#detail-%d">%s</a>`, c.Detail, content)
 		}
 		out.WriteString(`<td class="` + template.HTMLEscapeString(string(c.Status)) + `">` + content + "</td>")
+	}
+	return template.HTML(out.String())
+}
+
+func rowsHTML(rows []rowView) template.HTML {
+	var out strings.Builder
+	for _, row := range rows {
+		out.WriteString(`<tr data-labels="` + template.HTMLEscapeString(row.labels) + `"`)
+		if row.hidden {
+			out.WriteString(" hidden")
+		}
+		name := template.HTMLEscapeString(printable(textutil.Shorten(row.name, htmlText)))
+		out.WriteString(`><th scope="row">` + name + "</th>" + string(cellsHTML(row.cells)) + "</tr>\n")
 	}
 	return template.HTML(out.String())
 }

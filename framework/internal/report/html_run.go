@@ -1,182 +1,82 @@
 package report
 
 import (
-	"encoding/json"
-	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
-
-	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
 type runPage struct {
 	page
 	Error      string
-	Facts      []Evidence
-	Causes     []causeView
+	Facts      []fact
+	Causes     folded[causeView]
 	MoreCauses int
-	Changes    []changeView
-	Warnings   []Warning
-	Columns    []columnView
-	Versions   []versionRow
-	Rows       []rowView
-	PageSize   int
-	Labels     []string
-	Statuses   []Status
+	Changes    folded[changeView]
+	NotChecked folded[fact]
+	Warnings   folded[Warning]
+	Grid       gridView
 	Timeline   timeline
 }
 
+// folded is a list whose end opens on a click.
+type folded[T any] struct{ Shown, Rest []T }
+
+func foldAfter[T any](most int, list []T) folded[T] {
+	return folded[T]{head(list, most), list[min(most, len(list)):]}
+}
+
 type causeView struct {
-	When, Names, Message, Reproduce string
-	Why                             string
-	Detail                          int
+	Title, When, Names, Places, Message, Reproduce string
+	Why                                            *Explanation
+	// History is what happened to its objects in that stage.
+	History []event
+	Detail  int
 }
 
-type columnView struct{ Group, Name, ID string }
-
-type versionRow struct {
-	Name  string
-	Cells []versionCell
-}
-
-type versionCell struct {
-	Text    string
-	Changed bool
-}
-
-type rowView struct {
-	Suite, Name string
-	// Labels is a JSON list, since a label may hold any separator.
-	Labels string
-	Hidden bool
-	Cells  []cell
+type changeView struct {
+	Change
+	When, Place string
+	Diff        []markedLine
+	// Touched has each subject with its place, if there are several.
+	Touched string
 }
 
 func (r *Report) writeHTML(w io.Writer) error {
 	p := runPage{
 		page:  page{Title: r.label(), Verdict: r.Verdict, Headline: r.headline(), Tally: r.tally()},
-		Error: r.Error, Facts: r.facts(), Warnings: r.distinctWarnings(), Versions: r.versionRows(),
-		PageSize: htmlRows, Statuses: statuses(), Timeline: r.timeline(), Changes: r.changeViews(),
+		Error: r.Error, Facts: r.facts(), Changes: foldAfter(5, r.changeViews()), NotChecked: foldAfter(6, r.notChecked()),
+		Warnings: foldAfter(10, r.distinctWarnings()),
 	}
-	for n, c := range r.columns(false) {
-		p.Columns = append(p.Columns, columnView{c.group, c.name, r.Stages[n].ID})
-	}
-	details, err := p.addRows(r)
-	if err != nil {
-		return err
-	}
+	details := p.addGrid(r)
 	causes := r.causes()
-	p.MoreCauses = max(0, len(causes)-htmlCauses)
-	for n, c := range causes[:min(len(causes), htmlCauses)] {
-		view := causeView{When: c.when(), Names: c.names(), Message: c.results[0].Message, Detail: details[c.results[0]]}
-		if n == 0 {
-			view.Reproduce, view.Why = r.FirstFailure.Reproduce, r.Explanation.Text()
+	p.MoreCauses, p.Timeline = max(0, len(causes)-htmlCauses), r.timeline(causes)
+	var views []causeView
+	for n, c := range head(causes, htmlCauses) {
+		view := causeView{
+			Title: "Also failed", When: c.when(), Names: c.names(), Places: r.places(c.subjects()), Message: c.results[0].Message,
+			History: r.historyOf(c), Detail: details[c.results[0]],
 		}
-		p.Causes = append(p.Causes, view)
+		if n == 0 {
+			view.Title, view.Reproduce, view.Why = "First failure", r.FirstFailure.Reproduce, r.Explanation
+		}
+		views = append(views, view)
 	}
+	p.Causes = foldAfter(1, views)
 	return render(w, "run", p)
 }
 
-// addRows fills the grid, and returns the detail that each result opens.
-func (p *runPage) addRows(r *Report) (map[*Result]int, error) {
-	rows := r.rows()
-	if len(rows) > htmlRows { // What went wrong must be among the rows that show.
-		slices.SortStableFunc(rows, func(a, b row) int { return severity(b.worst()) - severity(a.worst()) })
-	}
-	details, allLabels := map[*Result]int{}, map[string]bool{}
-	for n, row := range rows {
-		view := rowView{Suite: row.suite, Name: row.name, Hidden: n >= htmlRows}
-		labels := []string{row.suite}
-		var previous *Result
-		for k, result := range row.cells {
-			c := cell{Mark: mark(result)}
-			if result != nil {
-				labels = append(labels, result.Labels...)
-				if previous != nil && sameFinding(previous, result) {
-					c.Detail = details[previous]
-				} else if result.Status != Passed || result.Message != "" || len(result.Evidence) > 0 {
-					c.Detail = p.addDetail(detailOf(&r.Stages[k], result))
-				}
-				c.Status, details[result], previous = result.Status, c.Detail, result
+func (r *Report) changeViews() []changeView {
+	var views []changeView
+	for _, c := range r.Changes {
+		view := changeView{Change: c, When: r.whenOf(c), Place: r.places([]string{c.Subject}), Diff: markWords(c.diffLines(100))}
+		if len(c.Subjects) > 1 {
+			lines := make([]string, len(c.Subjects))
+			for n, title := range c.Subjects {
+				lines[n] = title + inBrackets(r.subject(title).place())
 			}
-			view.Cells = append(view.Cells, c)
+			view.Touched = strings.Join(lines, "\n")
 		}
-		for k, label := range labels {
-			labels[k] = oneLine(label)
-			allLabels[labels[k]] = true
-		}
-		slices.Sort(labels)
-		encoded, err := json.Marshal(slices.Compact(labels))
-		if err != nil {
-			return nil, err
-		}
-		view.Labels = string(encoded)
-		p.Rows = append(p.Rows, view)
+		views = append(views, view)
 	}
-	delete(allLabels, "")
-	p.Labels = slices.Sorted(maps.Keys(allLabels))
-	return details, nil
-}
-
-func sameFinding(earlier, later *Result) bool {
-	return earlier.Status == later.Status && earlier.Message == later.Message && slices.Equal(earlier.Evidence, later.Evidence)
-}
-
-func detailOf(stage *Stage, result *Result) detail {
-	where := "First seen at " + stage.describe()
-	if result.Since != "" {
-		where = "At " + stage.describe() + "; failing since " + result.Since
-	}
-	return detail{Status: result.Status, Title: result.Name, Where: where, Message: result.Message, Evidence: result.Evidence}
-}
-
-// versionRows lists the components in upgrade order, then whatever else ran.
-func (r *Report) versionRows() []versionRow {
-	running := make([]map[string]string, len(r.Stages))
-	all := map[string]bool{}
-	for n, stage := range r.Stages {
-		running[n] = map[string]string{}
-		maps.Copy(running[n], stage.Addons)
-		for component, versions := range stage.Versions {
-			if len(versions) > 0 {
-				running[n][component] = describeVersions(versions)
-			}
-		}
-		for name := range running[n] {
-			all[name] = true
-		}
-	}
-	var names []string
-	for _, component := range skew.Components() {
-		if name := string(component); all[name] {
-			names = append(names, name)
-			delete(all, name)
-		}
-	}
-	var rows []versionRow
-	for _, name := range append(names, slices.Sorted(maps.Keys(all))...) {
-		row := versionRow{Name: name}
-		for n := range running {
-			row.Cells = append(row.Cells, versionCell{running[n][name], n > 0 && running[n][name] != running[n-1][name]})
-		}
-		rows = append(rows, row)
-	}
-	return rows
-}
-
-// describeVersions counts the instances of a mix, so that each node's step shows.
-func describeVersions(versions []string) string {
-	counts := map[string]int{}
-	for _, version := range versions {
-		counts[version]++
-	}
-	distinct := slices.Sorted(maps.Keys(counts))
-	if len(distinct) > 1 {
-		for n, version := range distinct {
-			distinct[n] = fmt.Sprintf("%d×%s", counts[version], version)
-		}
-	}
-	return strings.Join(distinct, " ")
+	return views
 }

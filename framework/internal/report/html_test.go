@@ -2,10 +2,11 @@ package report
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
-const visibleChecks = `$$("#checks tr").filter(row => row.checkVisibility()).length`
+const visibleChecks = `$$("tr[data-labels]").filter(row => row.checkVisibility()).length`
 
 func (b *browser) filter(t *testing.T, id, value string) {
 	t.Helper()
@@ -25,7 +26,7 @@ func TestHTMLInABrowser(t *testing.T) {
 	t.Run("tells the story in words", func(t *testing.T) {
 		b.open(t, golden(t))
 		b.want(t, `$("h1").innerText`, `FAIL "StatefulSet/ledger is undisturbed" failed after kube-controller-manager 1.33.4 -> 1.34.0.`)
-		b.want(t, `$$("#checks tr:nth-child(2) td").map(cell => cell.innerText)`, "ok,ok,FAIL,fail,ok,ok")
+		b.want(t, `[...$$("tr[data-labels]")[1].querySelectorAll("td")].map(cell => cell.innerText)`, "ok,ok,FAIL,fail,ok,ok")
 		b.want(t, `$$(".versions tr:nth-child(2) td").map(cell => cell.innerText)`, "v1.33.4,v1.33.4,v1.34.0,v1.34.0,v1.34.0,v1.34.0")
 		b.want(t, `[".step", ".outage", ".restart"].map(kind => $$("rect" + kind).filter(bar => bar.getBBox().width > 0).length)`, "6,1,1")
 	})
@@ -49,7 +50,7 @@ func TestHTMLInABrowser(t *testing.T) {
 		b.filter(t, "status", "flaked")
 		b.want(t, visibleChecks, "1")
 		b.filter(t, "name", "no such check")
-		b.want(t, `$("#shown").innerText`, "0 of 5 checks shown")
+		b.want(t, `$("#shown").innerText`, "0 of 5 rows shown")
 	})
 
 	t.Run("is light and dark", func(t *testing.T) {
@@ -70,19 +71,51 @@ func TestHTMLInABrowser(t *testing.T) {
 		}
 	})
 
+	t.Run("shows changes as diffs, the explanation and the history", func(t *testing.T) {
+		b.open(t, failingShop())
+		b.want(t, `$$(".diff del, .diff ins").map(line => line.innerText.trim())`, "- spec.dnsPolicy: Default,+ spec.dnsPolicy: None")
+		b.want(t, `$$(".diff mark").map(word => word.innerText)`, "Default,None")
+		cause := b.eval(t, `$(".cause").innerText`)
+		wantAll(t, cause, "apps.yaml:3", "the feature gate Example", "Example=false", "The pod ledger-0 was removed")
+		if strings.Contains(cause, "shop/web was written") {
+			t.Errorf("the failure has another object's history:\n%s", cause)
+		}
+		b.want(t, `["of-failure", "seen", "changed"].map(kind => $("rect." + kind).getAttribute("x"))`, "83.33%,73.33%,66.67%")
+		b.want(t, `$$(".totals th").map(title => title.firstChild.data.trim()).join(";")`,
+			"apps, namespace bank;apps, namespace shop;messaging, namespace shop;checks")
+	})
+
+	t.Run("fits a phone", func(t *testing.T) {
+		b.call(t, "Emulation.setDeviceMetricsOverride", `{"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true}`)
+		defer b.call(t, "Emulation.clearDeviceMetricsOverride", `{}`)
+		long := failingShop()
+		word := strings.Repeat("long", 60)
+		long.Name, long.Limits, long.Subjects[0].Input, long.Subjects[2].File, long.Changes[0].After = word, []string{word}, word, word, word
+		long.History[0].Message, long.Stages[2].Description, long.Explanation.Lines[0] = word, word, word
+		for _, w := range []writer{golden(t), long, Merge([]string{written(t, long)})} {
+			b.open(t, w)
+			b.eval(t, `$$("details").forEach(part => part.open = true)`)
+			b.want(t, `document.documentElement.scrollWidth`, "360")
+		}
+	})
+
 	t.Run("may load nothing", func(t *testing.T) {
 		b.open(t, golden(t))
 		b.want(t, `performance.getEntriesByType("resource").length`, "0")
 		b.want(t, `fetch("data:,x").then(() => "loaded", () => "refused")`, "refused")
 	})
 
-	t.Run("shows the worst of 5,000 checks first, and finds any", func(t *testing.T) {
-		b.open(t, large())
-		b.want(t, visibleChecks, "300")
-		b.want(t, `$("#checks th").innerText`, "workloads check 4999")
-		b.eval(t, `$("#more").click()`)
-		b.want(t, visibleChecks, "600")
-		b.filter(t, "name", "check 4321")
+	t.Run("shows the groups of 10,000 objects with what failed, and finds any object", func(t *testing.T) {
+		b.open(t, crowd(10000))
 		b.want(t, visibleChecks, "1")
+		b.want(t, `$(".group").innerText.replace(/\s+/g, " ").trim()`,
+			"prod, namespace team-99 200 checks 200 ok 200 ok 1 FAIL ConfigMap/c9999 applies again ok ok FAIL")
+		b.eval(t, `$("#more").click()`)
+		b.want(t, visibleChecks, "301")
+		b.filter(t, "name", "configmap/c4321")
+		b.want(t, `$$("tr[data-labels]").filter(row => row.checkVisibility()).map(row => row.cells[0].innerText)`, "ConfigMap/c4321: 2 checks")
+		b.filter(t, "name", "")
+		b.eval(t, `$$(".totals th")[5].click()`)
+		b.want(t, visibleChecks, "100")
 	})
 }

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 	"strings"
 
@@ -11,11 +9,8 @@ import (
 
 const (
 	// summaryLimit leaves room for the closing note under GitHub's 1 MiB.
-	summaryLimit    = 1<<20 - 1<<10
-	summaryRows     = 150
-	summaryCauses   = 25
-	summaryWarnings = 50
-	summaryText     = 4000
+	summaryLimit = 1<<20 - 1<<10
+	summaryText  = 4000
 )
 
 // markdown gathers whole blocks, so that the limit never cuts one open. Users'
@@ -23,20 +18,39 @@ const (
 type markdown struct {
 	strings.Builder
 	full bool
+	// shown counts the lines that a reader sees before opening anything.
+	shown int
 }
 
 func (m *markdown) add(block string) {
-	if m.full = m.full || m.Len()+len(block) >= summaryLimit; !m.full {
+	m.full = m.full || m.Len()+len(block) >= summaryLimit
+	if !m.full {
 		m.WriteString(block + "\n")
+		m.shown += strings.Count(block, "\n") + 1
 	}
+}
+
+// fold hides what fill adds behind a title, which must hold none of the user's text.
+func (m *markdown) fold(title string, fill func()) {
+	shown := m.shown
+	m.paragraph("<details><summary>" + title + "</summary>")
+	if m.full {
+		return
+	}
+	fill()
+	m.WriteString("\n</details>\n")
+	m.shown = shown + 1
 }
 
 func (m *markdown) paragraph(text string) { m.add(text + "\n") }
 
-func (m *markdown) fenced(text string) {
-	if text = strings.TrimRight(printable(textutil.Shorten(text, summaryText)), "\n"); text != "" {
+func (m *markdown) fenced(text string) { m.fencedAs("text", text) }
+
+func (m *markdown) fencedAs(language, text string) {
+	text = strings.TrimRight(printable(textutil.Shorten(text, summaryText)), "\n")
+	if text != "" {
 		fence := strings.Repeat("`", max(3, longestBackticks(text)+1))
-		m.paragraph(fence + "text\n" + text + "\n" + fence)
+		m.paragraph(fence + language + "\n" + text + "\n" + fence)
 	}
 }
 
@@ -62,7 +76,7 @@ func (m *markdown) flush(w io.Writer) error {
 }
 
 func code(text string) string {
-	text = elide(oneLine(text), 500)
+	text = elide(oneLine(text), 1000)
 	if text == "" {
 		return ""
 	}
@@ -82,129 +96,4 @@ func longestBackticks(text string) int {
 		longest = max(longest, run)
 	}
 	return longest
-}
-
-func (r *Report) label() string { return cmp.Or(r.Name, r.Title, r.Provider) }
-
-func (r *Report) writeSummary(w io.Writer) error {
-	m := &markdown{}
-	m.paragraph(fmt.Sprintf("## skewwalk: %s %s", strings.ToUpper(string(r.Verdict)), code(r.label())))
-	m.paragraph(strings.TrimSpace(r.incomplete() + " " + r.tally() + "."))
-	m.fenced(r.Error)
-	for _, fact := range r.facts() {
-		m.add(fmt.Sprintf("- %s: %s", fact.Title, code(fact.Text)))
-	}
-	m.add("")
-	r.summariseFailures(m)
-	r.summariseFlakes(m)
-	r.summariseChanges(m)
-	r.summariseGrid(m)
-	r.summariseProbes(m)
-	warnings := r.distinctWarnings()
-	if len(warnings) > 0 {
-		m.paragraph("### Warnings")
-	}
-	for _, warning := range warnings[:min(len(warnings), summaryWarnings)] {
-		m.add(fmt.Sprintf("- %s: %s", code(warning.Stage), code(warning.Message)))
-	}
-	if more := len(warnings) - summaryWarnings; more > 0 {
-		m.add(fmt.Sprintf("- and %d more in report.html", more))
-	}
-	return m.flush(w)
-}
-
-// facts is what a reader needs in order to know how far the verdict reaches.
-func (r *Report) facts() []Evidence {
-	var facts []Evidence
-	add := func(title, text string) {
-		if text != "" {
-			facts = append(facts, Evidence{title, text})
-		}
-	}
-	if r.Name != "" {
-		add("Plan", r.Title)
-	}
-	add("Provider", r.Provider)
-	add("Unsupported skew", r.UnsupportedSkew)
-	add("Not upgraded", strings.Join(r.NotUpgraded, ", "))
-	if len(r.Planned) > len(r.Stages) {
-		add("Not reached", strings.Join(r.Planned[len(r.Stages):], ", "))
-	}
-	for _, limit := range r.Limits {
-		add("Limit", limit)
-	}
-	return facts
-}
-
-func (r *Report) summariseFailures(m *markdown) {
-	causes := r.causes()
-	for n, c := range causes[:min(len(causes), summaryCauses)] {
-		title := "Also failed"
-		if n == 0 {
-			title = "First failure"
-		}
-		m.paragraph(fmt.Sprintf("### %s: %s", title, code(c.when())))
-		m.paragraph(code(c.names()))
-		m.fenced(c.results[0].Message)
-		if n == 0 && r.Explanation != nil {
-			m.paragraph("Why:")
-			m.fenced(r.Explanation.Text())
-		}
-		if n == 0 && r.FirstFailure.Reproduce != "" {
-			m.paragraph("Again:")
-			m.fenced(r.FirstFailure.Reproduce)
-		}
-	}
-	if more := len(causes) - summaryCauses; more > 0 {
-		m.paragraph(fmt.Sprintf("And %s in report.html.", plural(more, "more failure")))
-	}
-}
-
-func (r *Report) summariseGrid(m *markdown) {
-	rows, note := mostTelling(r.rows(), summaryRows)
-	if len(rows) > 0 {
-		m.paragraph("### Checks by stage")
-		heads := []string{"Suite", "Check"}
-		for _, c := range r.columns(len(r.Stages) > longHeadStages) {
-			heads = append(heads, strings.TrimSpace(code(c.group)+" "+code(c.name)))
-		}
-		m.tableHead(heads)
-		for _, row := range rows {
-			cells := []string{code(row.suite), code(row.name)}
-			for _, cell := range row.cells {
-				cells = append(cells, strings.Replace(mark(cell), "FAIL", "**FAIL**", 1))
-			}
-			m.tableRow(cells)
-		}
-		m.add("")
-	}
-	if note != "" {
-		m.paragraph(note)
-	}
-}
-
-func (r *Report) summariseProbes(m *markdown) {
-	if len(r.Probes) == 0 {
-		return
-	}
-	m.paragraph("### Probes")
-	m.tableHead([]string{"Probe", "What it saw"})
-	for _, probe := range r.Probes {
-		m.tableRow([]string{code(probe.Name), probe.tally()})
-	}
-	m.add("")
-}
-
-func (p Probe) tally() string {
-	total := 0.0
-	for _, outage := range p.Outages {
-		total += outage.Seconds
-	}
-	switch {
-	case p.Samples == 0:
-		return "no samples, so nothing is known"
-	case len(p.Outages) == 0:
-		return "no outage in " + plural(p.Samples, "sample")
-	}
-	return fmt.Sprintf("%s, %s in all, in %s", plural(len(p.Outages), "outage"), duration(total), plural(p.Samples, "sample"))
 }

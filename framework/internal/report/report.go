@@ -60,8 +60,16 @@ type Report struct {
 	Changes      []Change  `json:"changes"`
 	Probes       []Probe   `json:"probes"`
 	Restarts     []Restart `json:"restarts,omitempty"`
+	// Subjects says where the things that results and changes name come from.
+	Subjects []Subject `json:"subjects,omitempty"`
+	// History is the part of the run's history that the timeline shows.
+	History []Event `json:"history,omitempty"`
 	// Explanation is set once the first failure has been explained.
 	Explanation *Explanation `json:"explanation,omitempty"`
+
+	// Only a settled report has these.
+	byTitle map[string]Subject
+	groups  []group
 }
 
 // Failure points at the first failed result.
@@ -145,4 +153,32 @@ type Restart struct {
 	// At is in seconds since the run's start.
 	At     float64 `json:"at"`
 	Reason string  `json:"reason"`
+}
+
+// Event is one thing that was seen or declared, or a count of those that are left out.
+type Event struct {
+	Stage string    `json:"stage"`
+	Kind  EventKind `json:"kind"`
+	// At is in seconds since the run's start.
+	At      float64 `json:"at"`
+	Seconds float64 `json:"seconds,omitempty"`
+	Subject string  `json:"subject,omitempty"`
+	Message string  `json:"message"`
+}
+
+// EventKind is what an event is about.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventEffect EventKind = "effect"
+	EventWrite  EventKind = "write"
+	EventPod    EventKind = "pod"
+	EventNode   EventKind = "node"
+	EventGap    EventKind = "gap"
+)
+
+// EventKinds lists them in the order of the timeline's lanes.
+func EventKinds() []EventKind {
+	return []EventKind{EventEffect, EventWrite, EventPod, EventNode, EventGap}
 }

@@ -63,6 +63,20 @@ func plural(count int, noun string) string {
 	return fmt.Sprintf("%d %ss", count, noun)
 }
 
+// firstFew lists names on one line, and counts those beyond most.
+func firstFew(names []string, most int) string {
+	var parts []string
+	for _, name := range head(names, most) {
+		parts = append(parts, elide(oneLine(name), 300))
+	}
+	if len(names) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func head[T any](list []T, most int) []T { return list[:min(len(list), most)] }
+
 func duration(seconds float64) string {
 	if seconds < 100 {
 		return fmt.Sprintf("%.1fs", seconds)

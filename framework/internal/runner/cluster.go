@@ -28,6 +28,8 @@ func (s *session) withCluster(
 		return "", err
 	}
 	defer release()
+	defer s.Progress.Live("")
+	s.Progress.Live("waiting for the cluster")
 	config, err := configure(ctx)
 	if err != nil {
 		return "", errors.Join(err, s.run.Forget())
@@ -41,7 +43,7 @@ func (s *session) withCluster(
 	s.connect()
 	err = s.watched(ctx, work)
 	s.recorder.Stop()
-	s.Progress.Live("")
+	s.Progress.Live("collecting logs and cleaning up")
 	s.collectLogs(ctx)
 	defer func() { err = errors.Join(err, s.reporter.Secrets.ScrubLogs(s.folder.logs())) }()
 	if s.Keep && ctx.Err() == nil {

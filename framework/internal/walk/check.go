@@ -38,6 +38,11 @@ type EvidenceSource interface {
 	Evidence(ctx context.Context, subject string) []report.Evidence
 }
 
+// SubjectSource is a Check that knows where the subjects of results come from.
+type SubjectSource interface {
+	Subjects() []report.Subject
+}
+
 type stepUnfinished struct{ error }
 
 // StepUnfinished is the error of a check which finds that the step has left the

@@ -106,6 +106,7 @@ func (r *Reporter) addStage(stage *report.Stage, version skew.Version) {
 	stage.Seconds = r.elapsed(time.Now()) - stage.Start
 	r.Report.Stages = append(r.Report.Stages, *stage)
 	r.addTimeline(*stage)
+	r.addHistory(*stage)
 }
 
 func (r *Reporter) elapsed(at time.Time) float64 { return at.Sub(r.Report.Started).Seconds() }

@@ -36,20 +36,33 @@ type stage struct {
 func (s *stage) run(ctx context.Context) error {
 	s.Reporter.Enter(s.StageID)
 	s.report = report.Stage{ID: s.StageID, Step: string(s.Step.Kind), Description: s.Step.String(), Start: s.Reporter.elapsed(time.Now())}
+	defer s.Progress.Live("")
 	var err error
 	for _, part := range []func(context.Context) error{s.reach, s.dwell, s.check, s.Driver.Sync} {
 		if err == nil && s.ending == nil {
 			err = part(ctx)
 		}
 	}
+	s.Progress.Live("judging")
 	err = s.conclude(ctx, err)
 	if s.ending != nil {
 		s.report.Results = slices.Insert(s.report.Results, 0, *s.ending)
 		s.Progress.Sayf("  FAILED: %s: %s", s.ending.Name, s.Reporter.Secrets.Scrub(s.ending.Message))
 	}
+	s.Reporter.Report.AddSubjects(s.subjects())
 	s.Reporter.addStage(&s.report, cmp.Or(s.Step.Version, s.status.State().Of(skew.APIServer).Newest()))
 	s.Progress.Say("  " + tally(s.report.Results))
 	return cmp.Or(s.Reporter.Save(), err)
+}
+
+func (s *stage) subjects() []report.Subject {
+	var subjects []report.Subject
+	for _, check := range s.Checks {
+		if source, knows := check.(SubjectSource); knows {
+			subjects = append(subjects, source.Subjects()...)
+		}
+	}
+	return subjects
 }
 
 func (s *stage) endWalk(name string, cause error) {
@@ -62,7 +75,7 @@ func (s *stage) dwell(ctx context.Context) error {
 	if dwell == 0 {
 		return nil
 	}
-	s.Progress.Live("  dwelling for " + dwell.String())
+	s.Progress.Live("dwelling for " + dwell.String())
 	select {
 	case <-time.After(dwell):
 	case <-ctx.Done():
@@ -72,6 +85,7 @@ func (s *stage) dwell(ctx context.Context) error {
 
 func (s *stage) check(ctx context.Context) error {
 	for _, check := range s.Checks {
+		s.Progress.Live(fmt.Sprintf("checking; %d results so far", len(s.report.Results)))
 		results, err := check.Stage(ctx, s.status)
 		s.report.Results = append(s.report.Results, results...)
 		if errors.As(err, new(stepUnfinished)) {

@@ -16,10 +16,11 @@ import (
 // reach takes the step and enters the stage. A step that fails ends the walk,
 // and is a finding unless the input or this machine is at fault.
 func (s *stage) reach(ctx context.Context) error {
-	name, take := stepFinishes, s.takeStep
+	name, doing, take := stepFinishes, "taking the step", s.takeStep
 	if s.Step.Kind == skew.StepBaseline {
-		name, take = setUpFinishes, s.setUp
+		name, doing, take = setUpFinishes, "installing", s.setUp
 	}
+	s.Progress.Live(doing)
 	err := take(ctx)
 	s.report.StepSeconds = s.Reporter.elapsed(time.Now()) - s.report.Start
 	if ctx.Err() != nil {

@@ -174,5 +174,7 @@ func (c *check) unchanged(found *findings) []report.Result {
 }
 
 func (t topic) result(status report.Status, message string) report.Result {
-	return report.Result{Suite: report.SuiteChanges, Name: t.subject + " " + resultNames[t.kind], Status: status, Message: message}
+	return report.Result{
+		Suite: report.SuiteChanges, Subject: t.subject, Name: t.subject + " " + resultNames[t.kind], Status: status, Message: message,
+	}
 }

@@ -42,6 +42,7 @@ func New(installation *install.Installation, refused []manifest.Object) walk.Che
 	for _, read := range refused {
 		installation.Secrets.Learn(read.Unstructured)
 		o := &install.Object{Ref: history.RefOf(read.Unstructured), Version: read.GroupVersionKind().Version, Manifest: read.DeepCopy()}
+		o.Source = read.Source
 		c.objects = append(c.objects, o)
 	}
 	install.Entitle(c.objects)
@@ -51,7 +52,7 @@ func New(installation *install.Installation, refused []manifest.Object) walk.Che
 func (c *check) Stage(ctx context.Context, status control.Status) ([]report.Result, error) {
 	results := make([]report.Result, len(c.objects))
 	install.Each(ctx, c.objects, func(n int, o *install.Object) {
-		results[n] = report.Result{Suite: report.SuiteWorkloads, Name: o.Title + " is refused"}
+		results[n] = report.Result{Suite: report.SuiteWorkloads, Subject: subjectOf(o), Name: o.Title + " is refused"}
 		results[n].Status, results[n].Message = c.judge(ctx, o, status.Step)
 		results[n].Message = c.Secrets.ScrubAbout(o.Manifest, results[n].Message)
 	})
@@ -59,6 +60,18 @@ func (c *check) Stage(ctx context.Context, status control.Status) ([]report.Resu
 		return nil, context.Cause(ctx)
 	}
 	return results, nil
+}
+
+// subjectOf differs from the title of an installed object, whose name a bad variant may share.
+func subjectOf(o *install.Object) string { return o.Title + " (to be refused)" }
+
+// Subjects places each object at its manifest.
+func (c *check) Subjects() []report.Subject {
+	subjects := make([]report.Subject, len(c.objects))
+	for n, o := range c.objects {
+		subjects[n] = report.Subject{Title: subjectOf(o), Input: "to be refused", Namespace: o.Namespace}.At(o.Source)
+	}
+	return subjects
 }
 
 var errAdmitted = errors.New("it was admitted")

@@ -52,6 +52,30 @@ func (c check) Stage(ctx context.Context, _ control.Status) ([]report.Result, er
 	return append(slices.Concat(results...), skipped(c.unresolved)...), nil
 }
 
+// Subjects places a chart at what asks for it or, from the command line, at its Chart.yaml.
+func (c check) Subjects() []report.Subject {
+	var subjects []report.Subject
+	for _, e := range c.Entries {
+		current, subject := c.Current(e), report.Subject{Title: e.Title(), Input: e.Name, Namespace: e.Namespace}
+		switch {
+		case current.Chart != nil:
+			subject.Namespace = current.Chart.Namespace
+			subjects = append(subjects, subject.At(cmp.Or(e.Place, current.Chart.Chart.Source())))
+		case current.Argo:
+			subjects = append(subjects, subject.At(e.Place))
+		}
+	}
+	for _, s := range slices.Backward(c.unresolved) { // Of several places, the first stands.
+		subjects = append(subjects, report.Subject{Title: unresolvedTitle(s), Input: report.Unresolved}.At(s.Source))
+	}
+	return subjects
+}
+
+// unresolvedTitle differs from the title of the same thing's resolved part.
+func unresolvedTitle(s gitops.Skipped) string {
+	return strings.Replace(s.Subject, " ", "/", 1) + " (" + report.Unresolved + ")"
+}
+
 func (c check) checkEntry(ctx context.Context, e input.Entry) []report.Result {
 	current := c.Current(e)
 	if current.Chart == nil && !current.Argo {
@@ -97,7 +121,9 @@ func skipped(unresolved []gitops.Skipped) []report.Result {
 			continue
 		}
 		position[name] = len(results)
-		results = append(results, report.Result{Suite: report.SuiteWorkloads, Name: name, Status: report.Skipped, Message: reason})
+		results = append(results, report.Result{
+			Suite: report.SuiteWorkloads, Subject: unresolvedTitle(s), Name: name, Status: report.Skipped, Message: reason,
+		})
 	}
 	return results
 }

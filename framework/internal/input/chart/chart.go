@@ -58,6 +58,14 @@ func (c *Chart) shown(file string) string {
 	return filepath.Join(manifest.Shown(c.folder), strings.TrimPrefix(file, c.loaded.Name()))
 }
 
+// Source returns the path of its Chart.yaml, or "" unless it is a folder on this machine.
+func (c *Chart) Source() string {
+	if c.folder == "" {
+		return ""
+	}
+	return c.shown(c.loaded.Name() + "/Chart.yaml")
+}
+
 // String reads "podinfo 6.9.0".
 func (c *Chart) String() string { return c.loaded.Name() + " " + c.loaded.Metadata.Version }
 

@@ -20,37 +20,58 @@ document.addEventListener("click", (event) => {
   byId("viewer").showModal();
 });
 
-function offerFilters(checks) {
-  const pageSize = Number(checks.dataset.pageSize);
-  const rows = Array.from(checks.rows, (row) => ({
-    row,
-    labels: JSON.parse(row.dataset.labels),
-    name: row.cells[0].textContent.toLowerCase(),
+function offerFilters(table) {
+  const pageSize = Number(table.dataset.pageSize);
+  const filters = ["group", "status", "label", "name"].map(byId);
+  const groups = Array.from(table.querySelectorAll("tbody.group"), (body) => ({
+    body,
+    rows: Array.from(body.querySelectorAll("tr[data-labels]"), (row) => ({
+      row,
+      atFirst: !row.hidden,
+      labels: row.dataset.labels.split("\n"),
+      name: row.firstChild.textContent.toLowerCase(),
+    })),
   }));
-  let limit = pageSize;
+  let pages = 0;
 
+  // Without a filter, the rows that showed at first stay, and further pages add to them.
   function show() {
-    const status = byId("status").value;
-    const label = byId("label").value;
-    const name = byId("name").value.toLowerCase();
-    let matches = 0;
-    for (const check of rows) {
-      const match = (!status || check.row.querySelector("td." + status)) &&
-        (!label || check.labels.includes(label)) && check.name.includes(name);
-      check.row.hidden = !match || ++matches > limit;
+    const [group, status, label, name] = filters.map((filter) => filter.value);
+    const filtered = filters.some((filter) => filter.value);
+    const wanted = name.toLowerCase();
+    let room = pageSize * (filtered ? pages + 1 : pages);
+    let shown = 0, matches = 0, all = 0;
+    for (const [n, { body, rows }] of groups.entries()) {
+      const before = shown;
+      for (const check of rows) {
+        const match = (!group || n === Number(group)) && (!label || check.labels.includes(label)) &&
+          check.name.includes(wanted) && (!status || check.row.querySelector("td." + status) !== null);
+        const visible = match && (!filtered && check.atFirst || room-- > 0);
+        if (check.row.hidden === visible) check.row.hidden = !visible;
+        all++;
+        matches += match;
+        shown += visible;
+      }
+      body.hidden = filtered && shown === before;
     }
-    byId("shown").textContent = `${Math.min(matches, limit)} of ${rows.length} checks shown`;
-    byId("more").hidden = matches <= limit;
+    byId("shown").textContent = `${shown} of ${all} rows shown`;
+    byId("more").hidden = shown === matches;
   }
 
-  for (const id of ["status", "label", "name"]) {
-    byId(id).addEventListener("input", () => {
-      limit = pageSize;
+  for (const filter of filters) {
+    filter.addEventListener("input", () => {
+      pages = 0;
       show();
     });
   }
+  for (const [n, { body }] of groups.entries()) {
+    body.querySelector("th").addEventListener("click", () => {
+      byId("group").value = byId("group").value ? "" : n;
+      byId("group").dispatchEvent(new Event("input"));
+    });
+  }
   byId("more").addEventListener("click", () => {
-    limit *= 2;
+    pages = 2 * pages + 1;
     show();
   });
   show();

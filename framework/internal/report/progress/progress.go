@@ -14,23 +14,33 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 )
 
-const clearLine = "\r\x1b[K"
+const (
+	clearLine = "\r\x1b[K"
+	// redrawInterval keeps the live line's clock going, so that a long wait does not look like a hang.
+	redrawInterval = time.Second
+)
 
 // Printer writes lines with the time since its start. On a terminal it also
 // keeps one live line below them.
 type Printer struct {
-	mu      sync.Mutex
-	out     io.Writer
-	width   int
+	mu  sync.Mutex
+	out io.Writer
+	// width is nil off a terminal.
+	width   func() int
 	started time.Time
 	live    string
+	drawn   bool
+	redraw  *time.Timer
 }
 
 // New returns a printer for a stream.
 func New(out *os.File) *Printer {
 	p := &Printer{out: out, started: time.Now()}
 	if IsTerminal(out) {
-		p.width, _, _ = term.GetSize(int(out.Fd())) // Without a width, lines stay plain.
+		p.width = func() int {
+			width, _, _ := term.GetSize(int(out.Fd())) // Without a width, lines stay plain.
+			return width
+		}
 	}
 	return p
 }
@@ -48,28 +58,50 @@ func (p *Printer) Say(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.erase()
-	_, _ = fmt.Fprintf(p.out, "%6.1fs  %s\n", time.Since(p.started).Seconds(),
-		strings.ReplaceAll(report.Plain(text), "\n", "\n         "))
+	_, _ = io.WriteString(p.out, p.timed(strings.ReplaceAll(report.Plain(text), "\n", "\n         "))+"\n")
+	p.draw()
+}
+
+func (p *Printer) timed(text string) string {
+	return fmt.Sprintf("%6.1fs  %s", time.Since(p.started).Seconds(), text)
 }
 
 // Sayf is Say with a format.
 func (p *Printer) Sayf(format string, args ...any) { p.Say(fmt.Sprintf(format, args...)) }
 
-// Live shows a line until the next one. Off a terminal it shows nothing.
+// Live says what is going on until the next call, and "" removes the line.
+// Off a terminal it shows nothing.
 func (p *Printer) Live(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.live = strings.Join(strings.Fields(report.Plain(text)), " ")
 	p.erase()
-	if p.width > 1 && text != "" {
-		runes := []rune("         " + strings.ReplaceAll(report.Plain(text), "\n", " "))
-		p.live = string(runes[:min(len(runes), p.width-1)])
-		_, _ = io.WriteString(p.out, p.live)
+	p.draw()
+}
+
+// draw stays short of the last column, since a line that wraps cannot be erased.
+func (p *Printer) draw() {
+	if p.width == nil || p.live == "" {
+		return
 	}
+	width := p.width()
+	if width < 2 {
+		return
+	}
+	runes := []rune(p.timed("  " + p.live))
+	_, _ = io.WriteString(p.out, string(runes[:min(len(runes), width-1)]))
+	p.drawn, p.redraw = true, time.AfterFunc(redrawInterval, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.erase()
+		p.draw()
+	})
 }
 
 func (p *Printer) erase() {
-	if p.live != "" {
+	if p.drawn {
+		p.redraw.Stop()
 		_, _ = io.WriteString(p.out, clearLine)
-		p.live = ""
+		p.drawn = false
 	}
 }
