@@ -1,11 +1,16 @@
 package test
 
 import (
+	"cmp"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // writeScript puts a shell script into dir and returns its path.
@@ -88,7 +93,7 @@ func TestTheActionLeavesTheJobsGoAlone(t *testing.T) {
 	path := "PATH=" + dir + ":" + os.Getenv("PATH")
 	for version, needsGo := range map[string]bool{"go1.20.14": true, "go1.24.1": false} {
 		writeScript(t, dir, "go", "echo go version "+version+" linux/amd64")
-		outputs := runIn(t, dir, []string{path, "GITHUB_OUTPUT=/dev/stdout"}, action, "prepare")
+		outputs := runIn(t, dir, []string{path}, inRepository(t, ".github/action/cache.sh"), "prepare")
 		if strings.Contains(outputs, "needs-go=true") != needsGo {
 			t.Errorf("with %s: %s", version, outputs)
 		}
@@ -98,5 +103,106 @@ func TestTheActionLeavesTheJobsGoAlone(t *testing.T) {
 	got := runIn(t, dir, []string{path, "GOTOOLCHAIN=local", "GOMODCACHE=/job", "SKEWWALK_GO_CACHES=/own", "INPUT_MANIFESTS=deploy"}, action)
 	if want := "auto /own/modules /own/builds"; got != want {
 		t.Errorf("it built with %q, want %q", got, want)
+	}
+}
+
+func TestEachInputOfTheActionReachesAFlagOfRun(t *testing.T) {
+	var action struct {
+		Inputs map[string]struct{}
+		Runs   struct {
+			Steps []struct {
+				ID  string
+				Env map[string]string
+			}
+		}
+	}
+	text, err := os.ReadFile(inRepository(t, "action.yml"))
+	must(t, errors.Join(err, yaml.Unmarshal(text, &action)))
+	dir := t.TempDir()
+	env := []string{"SKEWWALK_BIN=" + writeScript(t, dir, "skewwalk", `printf '%s\n' "$@"`)}
+	value := func(input string) string { return "$(false) * " + input + "." }
+	for _, step := range action.Runs.Steps {
+		for variable, expression := range step.Env {
+			input, isInput := strings.CutPrefix(strings.Trim(expression, "${ }"), "inputs.")
+			if step.ID == "walk" && isInput {
+				env = append(env, variable+"="+value(input))
+			}
+		}
+	}
+	got := runIn(t, dir, env, inRepository(t, ".github/action/walk.sh"))
+	for input := range action.Inputs {
+		if !strings.Contains(got, value(input)) {
+			t.Errorf("the input %s does not arrive whole:\n%s", input, got)
+		}
+	}
+	help := command(t, "run", "--help").run().exits(0)
+	for _, flag := range regexp.MustCompile(`(?m)^--[a-z-]+`).FindAllString(got, -1) {
+		help.mustContain(help.output(), " "+flag+" ")
+	}
+}
+
+func TestTheActionRunsASnapshotsImagesOnlyWhenAskedTo(t *testing.T) {
+	dir := t.TempDir()
+	common := []string{"SKEWWALK_BIN=" + writeScript(t, dir, "skewwalk", `echo "$@"`), "INPUT_CHECK=true"}
+	for _, input := range []string{"INPUT_SNAPSHOT=prod", "INPUT_ARGS=--snapshot=prod", "INPUT_PLAN=" + writeFile(t, "p.yaml", "snapshot: prod\n")} {
+		got := runIn(t, dir, append(common, input), inRepository(t, ".github/action/walk.sh"))
+		if strings.Contains(got, "--provider") || strings.Contains(got, "--newest") {
+			t.Errorf("%s: got %q", input, got)
+		}
+	}
+}
+
+// cacheOutput returns one output of the copy of cache.sh in a checkout.
+func cacheOutput(t *testing.T, checkout, phase, name string, env ...string) string {
+	t.Helper()
+	outputs := runIn(t, checkout, append(env, "SKEWWALK_CACHE="+checkout+"/_artifacts"), ".github/action/cache.sh", phase)
+	_, value, _ := strings.Cut("\n"+outputs, "\n"+name+"=")
+	value, _, _ = strings.Cut(value, "\n")
+	return value
+}
+
+func checkoutOfTheAction(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(dir, ".github/action"), os.DirFS(inRepository(t, ".github/action"))))
+	for _, name := range []string{"go.mod", "go.sum", "cmd/main.go"} {
+		writeScript(t, dir, name, "")
+	}
+	return dir
+}
+
+func TestTheActionBuildsAgainWhenItsSourceChanges(t *testing.T) {
+	key := cacheOutput(t, checkoutOfTheAction(t), "prepare", "binary-key")
+	for file, again := range map[string]bool{
+		"cmd/main.go": true, "go.sum": true, "new/page.css": true, "cmd/main_test.go": false, "_artifacts/report.json": false, ".git/HEAD": false,
+	} {
+		dir := checkoutOfTheAction(t)
+		writeScript(t, dir, file, "changed")
+		got := cacheOutput(t, dir, "prepare", "binary-key")
+		if (got != key) != again {
+			t.Errorf("with another %s, the key %q becomes %q", file, key, got)
+		}
+	}
+}
+
+func TestTheActionSavesReleasesWhenItHasFetchedSome(t *testing.T) {
+	dir := checkoutOfTheAction(t)
+	prefix := cacheOutput(t, dir, "prepare", "releases-prefix")
+	releases, restored := cacheOutput(t, dir, "prepare", "releases"), ""
+	for _, c := range []struct {
+		file  string
+		saves bool
+	}{
+		{"1.33.4/linux-amd64.lock", false},
+		{"1.33.4/linux-amd64/kube-apiserver", true},
+		{"1.33.4/linux-amd64/kube-apiserver", false},
+		{"1.34.3/linux-amd64/kube-apiserver", true},
+	} {
+		writeScript(t, releases, c.file, "")
+		key := cacheOutput(t, dir, "fetched", "releases-key", "PREFIX="+prefix, "RESTORED="+restored)
+		if (key != "") != c.saves || c.saves && !strings.HasPrefix(key, prefix) {
+			t.Errorf("after %s and %q, the key is %q", c.file, restored, key)
+		}
+		restored = cmp.Or(key, restored)
 	}
 }

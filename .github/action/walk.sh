@@ -4,29 +4,21 @@
 #   INPUT_PROVIDER=local INPUT_MANIFESTS=deploy path/to/walk.sh
 #
 # SKEWWALK_BIN names a binary to use in place of one built from this script's checkout.
-# SKEWWALK_GO_CACHES names a folder that the build uses in place of Go's own caches.
 set -euo pipefail
 
-root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd)
 outputs=${GITHUB_OUTPUT:-/dev/null}
 summary=${GITHUB_STEP_SUMMARY:-/dev/null}
-
-if [[ ${1:-} == prepare ]]; then
-  {
-    # From 1.21, Go fetches the release that go.mod asks for by itself.
-    [[ $(cd / && GOTOOLCHAIN=local go version 2>/dev/null) =~ go1\.([0-9]+) && ${BASH_REMATCH[1]} -ge 21 ]] || echo needs-go=true
-    echo "toolchain=${GOTOOLCHAIN:-}"
-    echo "go=$(cat "$root/go.mod" "$root/go.sum" | cksum | tr ' ' -)"
-    date -u +month=%Y-%m # "1.37" is a new patch each month.
-  } >>"$outputs"
-  exit
-fi
 
 args=()
 
 # option FLAG VALUE passes the value whole, if there is one.
 option() {
   [[ -z $2 ]] || args+=("$1" "$2")
+}
+
+# switch FLAG VALUE leaves it to skewwalk to refuse what is neither true nor false.
+switch() {
+  [[ -z $2 ]] || args+=("$1=$2")
 }
 
 # each_line TEXT [FLAG] passes every line that is not blank.
@@ -48,12 +40,14 @@ each_line "${INPUT_MANIFESTS:-}" -f
 each_line "${INPUT_KUSTOMIZE:-}" -k
 each_line "${INPUT_GITOPS:-}" --gitops
 option --helm "${INPUT_HELM:-}"
+option --snapshot "${INPUT_SNAPSHOT:-}"
+each_line "${INPUT_REFUSE:-}" --refuse
 script --check "${INPUT_CHECK:-}"
 option --label-filter "${INPUT_LABEL_FILTER:-}"
 option --plan "${INPUT_PLAN:-}"
 # GitHub only warns of a misspelt input, and the built-in suites would then pass in its place.
 if [[ ${#args[@]} == 0 ]]; then
-  echo "skewwalk: nothing to check: give manifests, kustomize, gitops, helm, check, label-filter or plan" >&2
+  echo "skewwalk: nothing to check: give manifests, kustomize, gitops, helm, snapshot, refuse, check, label-filter or plan" >&2
   exit 2
 fi
 
@@ -63,20 +57,30 @@ plan_sets() {
 }
 
 provider=${INPUT_PROVIDER:-}
-if [[ -z $provider ]] && ! plan_sets provider; then
+# A snapshot's images run only where the user has asked for kind.
+if [[ -z $provider && -z ${INPUT_SNAPSHOT:-} && ! ${INPUT_ARGS:-} =~ --snapshot ]] && ! plan_sets 'provider|snapshot'; then
   provider=kind
 fi
 out=${INPUT_OUT:-_artifacts/skewwalk}
 option --provider "$provider"
 # A start without a target stays one stage.
-if [[ -z ${INPUT_FROM:-} && ! ${INPUT_ARGS:-} =~ --(from|plan|snapshot) ]] && ! plan_sets 'from|snapshot'; then
+if [[ -z ${INPUT_FROM:-}${INPUT_SNAPSHOT:-} && ! ${INPUT_ARGS:-} =~ --(from|plan|snapshot) ]] && ! plan_sets 'from|snapshot'; then
   args+=(--newest)
 fi
 option --from "${INPUT_FROM:-}"
 option --to "${INPUT_TO:-}"
 script --setup "${INPUT_SETUP:-}"
 each_line "${INPUT_VALUES:-}" --values
+each_line "${INPUT_SET:-}" --set
+option --namespace "${INPUT_NAMESPACE:-}"
+each_line "${INPUT_NODE_LABELS:-}" --node-label
+each_line "${INPUT_NODE_TAINTS:-}" --node-taint
 each_line "${INPUT_LOAD_IMAGES:-}" --load-image
+option --strategy "${INPUT_STRATEGY:-}"
+option --dwell "${INPUT_DWELL:-}"
+switch --strict "${INPUT_STRICT:-}"
+switch --explain "${INPUT_EXPLAIN:-}"
+switch --annotations "${INPUT_ANNOTATIONS:-}"
 each_line "${INPUT_ARGS:-}"
 option --out "$out"
 
@@ -85,11 +89,7 @@ if [[ -z $binary ]]; then
   build=$(mktemp -d)
   trap 'rm -rf "$build"' EXIT
   binary=$build/skewwalk
-  # A vendored copy sits inside somebody else's repository, Go workspace and settings.
-  settings=(CGO_ENABLED=0 GOWORK=off GOOS= GOARCH= GOTOOLCHAIN=auto 'GOFLAGS=-buildvcs=false -modcacherw')
-  # Restoring a cache over the job's own modules would fail on each file that is there.
-  [[ -z ${SKEWWALK_GO_CACHES:-} ]] || settings+=("GOMODCACHE=$SKEWWALK_GO_CACHES/modules" "GOCACHE=$SKEWWALK_GO_CACHES/builds")
-  env "${settings[@]}" go build -C "$root" -o "$binary" ./cmd/skewwalk || exit 3
+  bash "$(dirname -- "${BASH_SOURCE[0]}")/build.sh" "$binary"
 fi
 
 # An earlier run's summary must not stand in for a run that writes none.
