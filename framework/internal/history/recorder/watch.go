@@ -117,7 +117,8 @@ func (r *Recorder) objectSource(resource schema.GroupVersionResource) source {
 			live := event.Object.(*unstructured.Unstructured)
 			r.mu.Lock()
 			o := r.named[name{resource.GroupResource(), live.GetNamespace(), live.GetName()}]
-			isNew := o != nil && (event.Type == watch.Deleted || !o.hasSeen(live.GetResourceVersion()))
+			// Objects of one kind may be followed in different versions, each by a watch of its own.
+			isNew := o != nil && o.resource == resource && (event.Type == watch.Deleted || !o.hasSeen(live.GetResourceVersion()))
 			r.mu.Unlock()
 			if isNew {
 				v := r.versionOf(o, live)
