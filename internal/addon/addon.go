@@ -50,6 +50,8 @@ type Definition struct {
 	ExitsCleanly bool
 	// Requires names the add-ons that must start first.
 	Requires []string
+	// Part makes this the optional part, of that name, of the add-on that it requires. Both must be commands.
+	Part string
 
 	// Rules hold cluster-wide and NamespaceRules in Namespace, for the stand-in.
 	Rules, NamespaceRules []rbacv1.PolicyRule
@@ -60,6 +62,10 @@ type Definition struct {
 	// exists. It returns NAME=value pairs for the program's environment. It is
 	// not called for an existing add-on.
 	Prepare func(context.Context, Host) (env []string, err error)
+	// Simulate serves, until its context ends, what a program on the host cannot reach in the cluster. It returns
+	// more of the program's environment. Simulated says so in the report.
+	Simulate  func(context.Context, Host) (env []string, err error)
+	Simulated string
 	// Run is the stand-in's main function. It returns when its context ends.
 	Run func(context.Context, Runtime) error
 	// PodSelectors are label selectors, tried in order and in all namespaces,
@@ -113,4 +119,6 @@ type Spec struct {
 	// Serves lists, as NAMESPACE/NAME, the Services whose webhooks go to the command. It must listen within ReadyTimeout.
 	Serves       []string
 	ReadyTimeout time.Duration
+	// WebhookPort is 0 if any free port will do.
+	WebhookPort int
 }

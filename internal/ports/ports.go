@@ -28,22 +28,27 @@ type Reservation struct {
 func (r *Reservation) Next() (int, error) {
 	var last error
 	for _, offset := range rand.Perm(count) {
-		claim, err := net.ListenPacket("udp", Address(first+offset))
-		if err != nil {
-			last = err
-			continue
+		if last = r.Take(first + offset); last == nil {
+			return first + offset, nil
 		}
-		listener, err := net.Listen("tcp", Address(first+offset))
-		if err != nil {
-			last = errors.Join(err, claim.Close())
-			continue
-		}
-		r.mu.Lock()
-		r.held = append(r.held, claim)
-		r.mu.Unlock()
-		return first + offset, listener.Close()
 	}
 	return 0, fmt.Errorf("no free loopback port from %d to %d: %w", first, first+count-1, last)
+}
+
+// Take reserves one port, unless something listens there or another run has it.
+func (r *Reservation) Take(port int) error {
+	claim, err := net.ListenPacket("udp", Address(port))
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", Address(port))
+	if err != nil {
+		return errors.Join(err, claim.Close())
+	}
+	r.mu.Lock()
+	r.held = append(r.held, claim)
+	r.mu.Unlock()
+	return listener.Close()
 }
 
 // Release gives the ports back.

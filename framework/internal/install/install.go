@@ -67,7 +67,7 @@ func (in *Installation) put(ctx context.Context, e input.Entry, r input.Release,
 	case r.Exec != "":
 		spec := addon.Spec{Name: e.Name, Source: addon.Exec, Argument: r.Exec, Dir: in.Plan.WorkDir}
 		if len(e.Serves) > 0 {
-			spec.Serves, spec.ReadyTimeout = e.Serves, in.ReadyTimeout
+			spec.Serves, spec.ReadyTimeout, spec.WebhookPort = e.Serves, in.ReadyTimeout, e.WebhookPort
 		}
 		if e.ServiceAccount != "" {
 			spec.ServiceAccount = in.namespaceOf(e, history.Ref{}) + "/" + e.ServiceAccount

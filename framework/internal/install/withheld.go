@@ -48,6 +48,8 @@ func (in *Installation) whyWithheld(e input.Entry, u *unstructured.Unstructured,
 		return "not installed: skewwalk itself applies what Flux or Argo CD would"
 	case e.GitOps != "" && isCustom(group) && len(own) == 0 && in.Server.lacksGroup(u.GroupVersionKind()):
 		return "not installed: nothing that was resolved defines the API group " + group
+	case group == "cert-manager.io" && len(own) == 0 && in.servesWebhooks() && in.Server.lacksGroup(u.GroupVersionKind()):
+		return "not installed: cert-manager is not, and skewwalk makes the webhooks' certificates itself"
 	case !in.Status.RealNodes:
 		return whyNeedsPods(u, own)
 	}
@@ -84,11 +86,15 @@ func unreachable(webhook map[string]any) bool {
 	return err != nil || (target.Hostname() != "localhost" && !net.ParseIP(target.Hostname()).IsLoopback())
 }
 
+// ConvertsInPod reports whether a CRD has a conversion webhook that is not on this machine's loopback.
+func ConvertsInPod(crd *unstructured.Unstructured) bool {
+	return kube.Text(crd.Object, "spec", "conversion", "strategy") == "Webhook" && slices.ContainsFunc(webhooksOf(crd), unreachable)
+}
+
 func needsConversion(crd *unstructured.Unstructured, version string) bool {
-	return kube.Text(crd.Object, "spec", "conversion", "strategy") == "Webhook" && slices.ContainsFunc(webhooksOf(crd), unreachable) &&
-		slices.ContainsFunc(kube.Items(crd.Object, "spec", "versions"), func(v map[string]any) bool {
-			return v["name"] == version && v["storage"] != true
-		})
+	return ConvertsInPod(crd) && slices.ContainsFunc(kube.Items(crd.Object, "spec", "versions"), func(v map[string]any) bool {
+		return v["name"] == version && v["storage"] != true
+	})
 }
 
 // WhyNeverReady says why an object's readiness cannot be judged.
@@ -107,4 +113,8 @@ func (in *Installation) WhyNeverReady(o *Object) string {
 
 func (in *Installation) runsControllers() bool {
 	return slices.ContainsFunc(in.Entries, func(e input.Entry) bool { return e.Exec != "" })
+}
+
+func (in *Installation) servesWebhooks() bool {
+	return slices.ContainsFunc(in.Entries, func(e input.Entry) bool { return len(e.Serves) > 0 })
 }

@@ -7,14 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httputil"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -26,10 +21,8 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/internal/admit"
-	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/pki"
-	"github.com/skewwalk/skewwalk/internal/ports"
 )
 
 // webhookHost is the loopback server that the user's webhooks are pointed at where no image runs.
@@ -111,35 +104,4 @@ func (s *supervisor) passOn(w http.ResponseWriter, r *http.Request, transport ht
 		p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.Path = "https", h.webhookAddress, "/"+r.PathValue("path")
 	}}
 	proxy.ServeHTTP(w, r)
-}
-
-// prepareWebhooks gives a program a port and a certificate. It returns its environment, and what checks that it uses both.
-func (a *addons) prepareWebhooks(h *hosted) (env []string, listens func(context.Context) error, _ error) {
-	host, hostErr := a.webhooks()
-	port, portErr := a.ports.Next()
-	if err := errors.Join(hostErr, portErr); err != nil {
-		return nil, nil, exit.Infrastructure(err)
-	}
-	names := []string{"127.0.0.1", "localhost"}
-	for _, service := range h.spec.Serves {
-		namespace, name, _ := strings.Cut(service, "/")
-		names = append(names, serverName(name, namespace))
-	}
-	dir := filepath.Join(h.host.Dir, "webhook-certs")
-	pair, err := host.authority.Server(names...)
-	if err == nil {
-		err = errors.Join(os.MkdirAll(dir, 0o700), pair.Write(filepath.Join(dir, "tls")))
-	}
-	h.webhookAddress = ports.Address(port)
-	return []string{fmt.Sprintf("SKEWWALK_WEBHOOK_PORT=%d", port), "SKEWWALK_WEBHOOK_CERTS=" + dir}, func(ctx context.Context) error {
-		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 5 * time.Second}, Config: host.programs.TLSClientConfig.Clone()}
-		conn, err := dialer.DialContext(ctx, "tcp", h.webhookAddress)
-		switch {
-		case errors.Is(err, syscall.ECONNREFUSED):
-			return errors.New("it does not listen on 127.0.0.1 at SKEWWALK_WEBHOOK_PORT")
-		case err != nil:
-			return fmt.Errorf("it listens, but not with the certificate in SKEWWALK_WEBHOOK_CERTS: %w", err)
-		}
-		return conn.Close()
-	}, err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,8 +28,10 @@ type Entry struct {
 	// ServiceAccount is the account of an Exec process, in Namespace.
 	ServiceAccount string `yaml:"serviceAccount,omitempty"`
 	// Serves lists, as NAMESPACE/NAME, the Services whose webhooks go to an Exec process.
-	Serves  List[string] `yaml:"serves,omitempty"`
-	Upgrade *Upgrade     `yaml:"upgrade,omitempty"`
+	Serves List[string] `yaml:"serves,omitempty"`
+	// WebhookPort is for a process that cannot be told its port.
+	WebhookPort int      `yaml:"webhookPort,omitempty"`
+	Upgrade     *Upgrade `yaml:"upgrade,omitempty"`
 	// Place is the file and line that define it, if any.
 	Place string `yaml:"-"`
 }
@@ -139,6 +142,10 @@ func (e Entry) validate() error {
 		return errors.New("serves goes with exec")
 	case slices.ContainsFunc(e.Serves, func(service string) bool { return !serviceName.MatchString(service) }):
 		return fmt.Errorf("serves is %q: write each Service as NAMESPACE/NAME", e.Serves)
+	case e.WebhookPort != 0 && len(e.Serves) == 0:
+		return errors.New("webhookPort goes with serves")
+	case e.WebhookPort < 0 || e.WebhookPort > math.MaxUint16:
+		return fmt.Errorf("webhookPort is %d: use 1 to %d", e.WebhookPort, math.MaxUint16)
 	case e.Upgrade == nil:
 	case e.GitOps != "":
 		return errors.New("a GitOps folder takes no upgrade: walk each revision of it")
