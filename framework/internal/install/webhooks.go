@@ -21,7 +21,7 @@ const unreachableWebhook = `(connection refused|no route to host|no endpoints av
 
 var (
 	// A new webhook may also still lack its certificate.
-	installedWebhook = regexp.MustCompile(`failed calling webhook.*` + unreachableWebhook + `|x509: |not found)`)
+	installedWebhook = regexp.MustCompile(`(failed calling webhook|conversion webhook for).*` + unreachableWebhook + `|x509: |not found)`)
 	movedWebhook     = regexp.MustCompile(`failed calling webhook.*\.svc:.*` + unreachableWebhook + `)`)
 )
 

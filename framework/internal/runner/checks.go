@@ -10,6 +10,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/checks/restarts"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/sources"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
+	"github.com/skewwalk/skewwalk/framework/internal/checks/versions"
 	"github.com/skewwalk/skewwalk/framework/internal/walk"
 )
 
@@ -19,6 +20,7 @@ func (s *session) checks() []walk.Check {
 	return []walk.Check{
 		restarts.New(s.installation),
 		objects.New(s.installation),
+		versions.New(s.installation),
 		sources.New(s.installation, s.Skipped),
 		refusals.New(s.installation, s.Refused),
 		changes.New(s.installation, s.reporter.Changed),

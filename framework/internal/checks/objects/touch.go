@@ -22,8 +22,6 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 )
 
-const touchAnnotation = "skewwalk.local/updated-at"
-
 // touch runs the checks that write. All but the update are dry runs, which pass
 // through admission and validation yet cannot undo what an autoscaler, an
 // operator or a set-up command has done to the object.
@@ -74,7 +72,7 @@ func outcomeOfWrite(o *install.Object, what string, err error) outcome {
 func (s suite) checkUpdate(ctx context.Context, o *install.Object) outcome {
 	resource, err := s.Server.AnyVersion(o)
 	if err == nil {
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, touchAnnotation, s.Status.StageID)
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, install.UpdateAnnotation, s.Status.StageID)
 		var updated *unstructured.Unstructured
 		updated, err = s.Server.Write(ctx, func() (*unstructured.Unstructured, error) {
 			return resource.Patch(install.About(ctx, o), o.Name, types.MergePatchType, patch, metav1.PatchOptions{})
