@@ -96,3 +96,11 @@ func TestEmulationMovesTheFailureToItsOwnStep(t *testing.T) {
 	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--check", check, "--strategy", "emulated", "--fail-fast").run().
 		failsAt("1.34.3/emulated-version/kube-apiserver", check, "exists in both matchLabelKeys and labelSelector")
 }
+
+func TestExplainNamesNoCauseForAFlakyCheck(t *testing.T) {
+	inFullRun(t)
+	// After the baseline it fails every other time, whichever walk asks.
+	flaky := fmt.Sprintf(`[ "$SKEWWALK_STAGE" = baseline ] || rmdir %[1]q || ! mkdir %[1]q`, filepath.Join(t.TempDir(), "failed"))
+	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--check", flaky, "--fail-fast", "--explain").run().
+		exits(1, "Flaky: ").explains(explanation{Result: flaky, Walks: 3})
+}

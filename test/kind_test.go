@@ -3,6 +3,7 @@ package test
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,6 +18,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/e2eprovider"
 	"github.com/skewwalk/skewwalk/clusters/kind"
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/pki"
 )
 
 // onKind skips unless kind is asked for, and returns the engine's command.
@@ -179,4 +181,26 @@ func TestAnAddonFromAManifestAndThenAsExistingOnKind(t *testing.T) {
 		// The spec that labels nodes is disruptive, and so left out.
 		run.passes().only("passed", "A DaemonSet finishes a rollout that was held half-way through a step", spec)
 	}
+}
+
+func TestARealWebhookThatMustApproveItsOwnPodOnKind(t *testing.T) {
+	onKind(t)
+	authority, err := pki.NewAuthority("gate")
+	must(t, err)
+	pair, err := authority.Server("gate.gate.svc")
+	must(t, err)
+	original, err := os.ReadFile("testdata/own-gatekeeper.yaml")
+	must(t, err)
+	encode := base64.StdEncoding.EncodeToString
+	manifest := strings.NewReplacer(
+		`agent:v1"}]`, `agent:v1", args: [webhook, /tls/tls.crt, /tls/tls.key],
+        readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}, volumeMounts: [{name: tls, mountPath: /tls}]}]
+      volumes: [{name: tls, secret: {secretName: tls}}]`,
+		"namespace: gate}}", "namespace: gate}, caBundle: "+encode(authority.Cert)+"}",
+	).Replace(string(original)) + fmt.Sprintf(`---
+{apiVersion: v1, kind: Secret, metadata: {name: tls, namespace: gate}, data: {tls.crt: %s, tls.key: %s}}
+`, encode(pair.Cert), encode(pair.Key))
+	walkCommand(t, "--provider", "kind", "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--no-probes", "--ready-timeout", "45s",
+		"--fail-fast", "-f", writeFile(t, "gate.yaml", manifest)).run().
+		failsAt("1.34.3/drain/worker-1", "StatefulSet/gate is ready", `failed calling webhook "pods.gate.example.com"`)
 }
