@@ -28,8 +28,11 @@ type Addon struct {
 	HTTPClient *http.Client
 }
 
+// HasAddon reports whether the run has an add-on that the spec can do without.
+func (f *Framework) HasAddon(name string) bool { return f.unmet(control.LabelAddonPrefix+name) == "" }
+
 // Addon waits until the add-on is running and describes it. The spec must
-// declare it with NeedsAddon.
+// declare it with NeedsAddon, or ask HasAddon first.
 func (f *Framework) Addon(ctx context.Context, name string) Addon {
 	ginkgo.GinkgoHelper()
 	return describeAddon(control.GetAddon.Do(ctx, f.supervisor, name))

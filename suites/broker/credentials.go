@@ -5,11 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"regexp"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 type credentials map[string]string
@@ -28,7 +30,9 @@ func (c credentials) fingerprints() fingerprints {
 
 func (c credentials) mustEqual(want credentials) {
 	GinkgoHelper()
-	Expect(c.fingerprints()).To(Equal(want.fingerprints()), "the credentials differ")
+	differing := sets.KeySet(c).Union(sets.KeySet(want))
+	maps.DeleteFunc(differing, func(key string, _ sets.Empty) bool { return c[key] == want[key] })
+	Expect(c.fingerprints()).To(Equal(want.fingerprints()), "the credentials differ in %v", sets.List(differing))
 }
 
 // jenkinsCredentials works out what a binding must yield, without the broker.

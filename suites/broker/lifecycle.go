@@ -59,7 +59,7 @@ func lifecycleSpecs(p *platform) {
 		p.expect(ctx, http.StatusCreated, i.bind(binding)).Credentials.mustEqual(p.jenkinsCredentials(ctx, defaultUser, p.generatedPassword(ctx)))
 		Expect(p.bindingsOf(ctx, i)).To(ConsistOf(binding))
 		p.expect(ctx, http.StatusOK, i.unbind(binding))
-		Expect(p.bindingsOf(ctx, i)).To(BeEmpty())
+		Expect(p.bindingsOf(ctx, i)).To(BeEmpty(), "the bindings that remain after the unbind")
 
 		By("deprovisioning")
 		p.retire(ctx, i)

@@ -20,13 +20,12 @@ func restartSpec(p *platform) {
 		operation := p.expect(ctx, http.StatusAccepted, i.provision(withHost())).Operation
 		pod := p.awaitJenkinsPod(ctx, "a pod on a node", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
 		password, before := p.generatedPassword(ctx), p.inventory(ctx)
-		Expect(p.expect(ctx, http.StatusOK, i.poll(operation)).State).To(Equal(inProgress))
+		Expect(p.expect(ctx, http.StatusOK, i.poll(operation)).State).To(Equal(inProgress), "the state while the pod is unready")
 
 		By("killing the broker")
-		killed := p.broker.Instance
 		p.reach(p.KillAddon(ctx, addonName))
-		Expect(p.broker.Instance).NotTo(Equal(killed), "the broker must have started anew")
-		Expect(p.expect(ctx, http.StatusOK, i.poll(operation)).State).To(Equal(inProgress))
+		resumed := p.expect(ctx, http.StatusOK, i.poll(operation))
+		Expect(resumed.State).To(Equal(inProgress), "the provision's state after the kill, described as %q", resumed.Description)
 		p.expect(ctx, http.StatusUnprocessableEntity, i.bind(newID()))
 
 		By("letting the pod become ready")

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skewwalk/skewwalk/framework"
@@ -122,7 +123,13 @@ func (d daemon) settled(ctx context.Context, release string, nodes []string) ([]
 			covered = append(covered, pod.Spec.NodeName)
 		}
 	}
-	if slices.Sort(covered); len(pods) != len(nodes) || !slices.Equal(covered, nodes) {
+	lacking, unwanted := sets.New(nodes...).Delete(covered...), sets.New(covered...).Delete(nodes...)
+	switch {
+	case lacking.Len() > 0:
+		return pods, fmt.Errorf("there is none on %v: it has %s", sets.List(lacking), describe(pods))
+	case unwanted.Len() > 0:
+		return pods, fmt.Errorf("there is also one on %v: it has %s", sets.List(unwanted), describe(pods))
+	case len(pods) != len(nodes):
 		return pods, fmt.Errorf("it has %s", describe(pods))
 	}
 	var set appsv1.DaemonSet

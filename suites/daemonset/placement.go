@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -68,6 +69,7 @@ func placementSpecs(f *framework.Framework) {
 		By("expecting no pod from one that does not")
 		d.create(ctx, onNode)
 		d.awaitObserved(ctx)
+		Expect(d.pods(ctx)).To(WithTransform(identities, BeEmpty()), "it has a pod for %s, whose taint it does not tolerate", node)
 		d.awaitPods(ctx, "v1", nil)
 
 		By("adding the toleration")

@@ -51,8 +51,9 @@ func rolloutSpecs(f *framework.Framework) {
 		By("changing the template, and letting the controller see it")
 		d.change(ctx, d.toRelease("v2"))
 		d.awaitObserved(ctx)
-		Expect(d.awaitTurn(ctx).Status.UpdatedNumberScheduled).To(BeZero())
-		Expect(d.pods(ctx)).To(WithTransform(identities, Equal(identities(before))))
+		updated := d.awaitTurn(ctx).Status.UpdatedNumberScheduled
+		Expect(d.pods(ctx)).To(WithTransform(identities, Equal(identities(before))), "the controller replaced pods that nobody had deleted")
+		Expect(updated).To(BeZero(), "the number of pods that its status counts as updated")
 
 		By("deleting the pods")
 		for _, pod := range before {
@@ -75,7 +76,7 @@ func rolloutSpecs(f *framework.Framework) {
 		Expect(f.Client.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: d.name + "-" + hash}, &revision)).To(Succeed())
 		Expect(f.Client.Patch(ctx, d.get(ctx), client.RawPatch(types.StrategicMergePatchType, revision.Data.Raw))).To(Succeed())
 
-		Expect(d.get(ctx).Spec.Template).To(BeComparableTo(original))
+		Expect(d.get(ctx).Spec.Template).To(BeComparableTo(original), "the template after the rollback")
 		Expect(d.awaitPods(ctx, "v1", nodes)).To(HaveEach(HaveField("Labels", HaveKeyWithValue(appsv1.DefaultDaemonSetUniqueLabelKey, hash))))
 	})
 }

@@ -26,7 +26,13 @@ func deletionSpecs(c collector) {
 
 		By("letting the dependent go")
 		Expect(c.dropFinalizers(ctx, family.Dependent)).To(Succeed())
-		c.AwaitGone(ctx, family.Dependent)
+		c.Await(ctx, "the collector to delete the dependent of a deleted owner", func(ctx context.Context) error {
+			err := c.Client.Get(ctx, client.ObjectKeyFromObject(family.Dependent), &corev1.ConfigMap{})
+			if err == nil {
+				return errors.New("it still exists")
+			}
+			return client.IgnoreNotFound(err)
+		})
 	})
 
 	It("keeps an owner that is deleted in the foreground until its dependent is gone", framework.Conformance, func(ctx context.Context) {
@@ -60,6 +66,6 @@ func deletionSpecs(c collector) {
 
 		orphan, err := c.alive(ctx, family.Dependent)
 		Expect(err).NotTo(HaveOccurred(), "the orphan must stay")
-		Expect(orphan.OwnerReferences).To(BeEmpty())
+		Expect(orphan.OwnerReferences).To(BeEmpty(), "the orphan must lose its owner")
 	})
 }

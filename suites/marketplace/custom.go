@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -82,30 +82,47 @@ func (sources *customSources) expectKept(ctx context.Context, f *framework.Frame
 // before has gone for any reason but a drain.
 func (sources *customSources) followRegistries(ctx context.Context, f *framework.Framework) {
 	GinkgoHelper()
-	var catalogOperators appsv1.DeploymentList
-	Expect(f.Client.List(ctx, &catalogOperators, client.MatchingLabels{"app": "catalog-operator"})).To(Succeed())
-	if len(catalogOperators.Items) == 0 {
-		return // Only upstream's catalog operator runs registry pods.
-	}
+	expected := runsRegistryPods(ctx, f)
 	for i := range sources {
 		source := &sources[i]
 		before := source.Registry
 		f.Await(ctx, fmt.Sprintf("a registry pod for the CatalogSource %s", source.Key), func(ctx context.Context) error {
-			var pods corev1.PodList
-			if err := f.Client.List(ctx, &pods, client.InNamespace(source.Key.Namespace), client.MatchingLabels{"olm.catalogSource": source.Key.Name}); err != nil {
+			now, err := source.registryPod(ctx, f)
+			if err != nil {
 				return err
 			}
-			for _, pod := range pods.Items {
-				// A pod of an earlier source of this name may still be around.
-				if framework.PodReady(&pod) && len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].UID == source.UID {
-					source.Registry = pod.UID
-					return nil
-				}
+			if now == "" && (expected || before != "") {
+				return errors.New("none is ready")
 			}
-			return errors.New("none is ready")
+			source.Registry = now
+			return nil
 		})
 		if before != "" && !f.MayHaveEvicted(ctx, before) {
 			Expect(source.Registry).To(Equal(before), "the registry pod of the CatalogSource %s was replaced", source.Key)
 		}
 	}
+}
+
+// runsRegistryPods reports whether every source must get a pod. The stand-in reads catalogs without
+// one. An OLM that the run was not told of may make them, and those are followed once they are seen.
+func runsRegistryPods(ctx context.Context, f *framework.Framework) bool {
+	GinkgoHelper()
+	if !f.HasAddon(olm.Addon) {
+		return false
+	}
+	running := f.Addon(ctx, olm.Addon)
+	return running.Source != "builtin" && !slices.Contains(running.Absent, "catalog-operator")
+}
+
+// registryPod returns the ready pod that serves the source, or "".
+func (s customSource) registryPod(ctx context.Context, f *framework.Framework) (types.UID, error) {
+	var pods corev1.PodList
+	err := f.Client.List(ctx, &pods, client.InNamespace(s.Key.Namespace), client.MatchingLabels{"olm.catalogSource": s.Key.Name})
+	for _, pod := range pods.Items {
+		// A pod of an earlier source of this name may still be around.
+		if framework.PodReady(&pod) && len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].UID == s.UID {
+			return pod.UID, nil
+		}
+	}
+	return "", err
 }

@@ -95,7 +95,8 @@ func claimFor(api olm.API) string {
 func expectWatching(ctx context.Context, f *framework.Framework, installed installation, api olm.API, target string) {
 	GinkgoHelper()
 	_, deployment := olm.AwaitSucceeded(ctx, f, installed.CSV)
-	Expect(deployment.Spec.Template.Annotations).To(HaveKeyWithValue(operatorsv1.OperatorGroupTargetsAnnotationKey, target))
+	Expect(deployment.Spec.Template.Annotations).To(HaveKeyWithValue(operatorsv1.OperatorGroupTargetsAnnotationKey, target),
+		"the namespaces that the operator is told to watch")
 	f.Await(ctx, fmt.Sprintf("the operator to get the right to watch its target %q", target), func(ctx context.Context) error {
 		if !mayWatch(ctx, f, installed, api, target) {
 			return errors.New("its ServiceAccount is not allowed to")

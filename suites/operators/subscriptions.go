@@ -21,6 +21,13 @@ func subscriptionSpecs(f *framework.Framework) {
 		subscription := olm.NewSubscription(offer(ctx, f, older, head), v1alpha1.ApprovalAutomatic)
 		f.Create(ctx, subscription)
 		olm.AwaitAtLatest(ctx, f, subscription, head)
+
+		// An OLM that begins with the oldest release also ends at the head.
+		var plans v1alpha1.InstallPlanList
+		Expect(f.Client.List(ctx, &plans, client.InNamespace(f.Namespace))).To(Succeed())
+		for _, plan := range plans.Items {
+			Expect(plan.Spec.ClusterServiceVersionNames).NotTo(ContainElement(older.CSVName()), "an older release was installed before the head")
+		}
 	})
 
 	It("waits for manual approval to install and to upgrade, and keeps the custom resources", framework.Conformance, func(ctx SpecContext) {

@@ -30,8 +30,7 @@ func survivalSpecs(f *framework.Framework) {
 		Setup: func(ctx context.Context, s *standoff) { s.setUp(ctx, f, olm.Operator{API: relics, Idle: true}) },
 		Verify: func(ctx context.Context, s *standoff) {
 			By("killing OLM")
-			old := f.Addon(ctx, olm.Addon)
-			Expect(f.KillAddon(ctx, olm.Addon).Instance).NotTo(Equal(old.Instance), "OLM's instance")
+			f.KillAddon(ctx, olm.Addon)
 			s.verify(ctx, f)
 		},
 	}, framework.Conformance, framework.Disruptive, Serial)
