@@ -6,7 +6,7 @@ $(foreach name,$(WALK_VARIABLES),$(eval override $(name) := $$(value $(name)))$(
 # Static, so that the same binary is the agent inside the nodes.
 export CGO_ENABLED := 0
 
-.PHONY: help build e2e test test-all test-short test-kind lint dist bench soak fuzz
+.PHONY: help build e2e test test-all test-short test-kind defects lint dist bench soak fuzz
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -27,10 +27,11 @@ e2e: build ## Walk a cluster through an upgrade with every suite
 		$${NAME:+"--name=$$NAME"} $${OUT:+"--out=$$OUT"}
 
 # Vetting here would analyse every dependency a second time, after lint.
-test: ## Run the tests, which start real control planes but need no container engine
-	go test -count=1 -timeout 40m -vet=off -ldflags='-s -w' ./...
+test: ## Run the tests, which start real control planes but need no container engine (DEFECTS_SEED)
+	@seed=$${DEFECTS_SEED:-$$(date +%s)}; set -x; \
+	DEFECTS_SEED=$$seed go test -count=1 -timeout 40m -vet=off -ldflags='-s -w' ./...
 
-test-all: ## Run those, and the walk of every known bug and defect
+test-all: ## Run those, and every known bug and defect on local
 	SKEWWALK_TEST_ALL=1 go test -count=1 -timeout 90m -vet=off -ldflags='-s -w' ./...
 
 test-short: ## Run only the tests that start no cluster
@@ -38,6 +39,10 @@ test-short: ## Run only the tests that start no cluster
 
 test-kind: ## Run the tests that need a container engine
 	SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 220m -vet=off -p 1 -v -run 'OnKind|RealCluster' ./test ./clusters/kind
+
+defects: ## See every spec fail for a known cause (PROVIDER, for the rows of only one)
+	@case $$PROVIDER in local) rows=OnLocal;; kind) rows=OnKind;; '') rows=;; *) echo 'PROVIDER is local or kind' >&2; exit 2;; esac; \
+	SKEWWALK_TEST_ALL=1 SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 60m -vet=off -ldflags='-s -w' -v -run "HasARow|^TestDefects$$rows" ./test
 
 lint: ## Run go vet, golangci-lint and actionlint
 	go vet ./...

@@ -1,17 +1,13 @@
 package test
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 // Each regression spec must fail where its bug is, for that reason, and pass
-// where it is not.
+// where it is not. The table of defects has both on 1.18.4.
 func TestRegressionSpecsCatchRealBugs(t *testing.T) {
 	inFullRun(t)
 	for _, c := range []struct{ suite, version, failure string }{
 		{"daemonset", "1.17.5", "kubernetes#91915"},
-		{"daemonset", "1.18.4", "kubernetes#91915"},
 		{"daemonset", "1.18.8", ""},
 		{"daemonset", "1.34.3", ""},
 		{"gc", "1.18.8", "it was deleted"},
@@ -25,22 +21,6 @@ func TestRegressionSpecsCatchRealBugs(t *testing.T) {
 			} else {
 				run.failsAt("baseline", "", c.failure)
 			}
-		})
-	}
-}
-
-func TestRegressionSpecsCatchSimulatedDefects(t *testing.T) {
-	inFullRun(t)
-	for _, c := range []struct{ defect, spec, phrases string }{
-		{"broker-legacy-route", "1540842", "500|no matches for"},
-		{"broker-lost-owner", "54940", "are gone"},
-		{"olm-no-conflict-check", "refuses a cluster-wide operator", "InterOperatorGroupOwnerConflict"},
-		{"marketplace-deletes-custom", "keeps custom sources when it is killed", "redhat-operators"},
-	} {
-		t.Run(c.defect, func(t *testing.T) {
-			t.Parallel()
-			walkCommand(t, "--from", "1.34.3", "--focus", c.spec, "--defect", c.defect).run().
-				failsAt("baseline", c.spec, strings.Split(c.phrases, "|")...)
 		})
 	}
 }
