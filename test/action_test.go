@@ -144,7 +144,8 @@ func TestEachInputOfTheActionReachesAFlagOfRun(t *testing.T) {
 func TestTheActionRunsASnapshotsImagesOnlyWhenAskedTo(t *testing.T) {
 	dir := t.TempDir()
 	common := []string{"SKEWWALK_BIN=" + writeScript(t, dir, "skewwalk", `echo "$@"`), "INPUT_CHECK=true"}
-	for _, input := range []string{"INPUT_SNAPSHOT=prod", "INPUT_ARGS=--snapshot=prod", "INPUT_PLAN=" + writeFile(t, "p.yaml", "snapshot: prod\n")} {
+	plan := writeFile(t, "plan.yaml", "snapshot: prod\n")
+	for _, input := range []string{"INPUT_SNAPSHOT=prod", "INPUT_ARGS=--snapshot=prod", "INPUT_PLAN=" + plan} {
 		got := runIn(t, dir, append(common, input), inRepository(t, ".github/action/walk.sh"))
 		if strings.Contains(got, "--provider") || strings.Contains(got, "--newest") {
 			t.Errorf("%s: got %q", input, got)

@@ -38,8 +38,8 @@ func TestWhatANewAPIServerTreatsDifferently(t *testing.T) {
 	withClusters(t)
 	const stage = "1.34.3/kube-apiserver"
 	astray := writeFile(t, "astray.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: astray, namespace: nowhere}}")
-	run := walkCommand(t, slices.Concat([]string{"--from", "1.33.4", "--to", "1.34.3", "--until", stage, "--refuse", astray}, quietInputs(), policyInputs())...).
-		withEnv("GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+inRepository(t, ".")).run()
+	args := slices.Concat([]string{"--from", "1.33.4", "--to", "1.34.3", "--until", stage, "--refuse", astray}, quietInputs(), policyInputs())
+	run := walkCommand(t, args...).withEnv("GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+inRepository(t, ".")).run()
 	run.failsAt("baseline", "ConfigMap/astray is refused", "shows nothing of your rules", "nowhere").
 		only("failed", "ConfigMap/astray is refused", "Pod/unconfined is refused").
 		changed(stage, "restore", "Deployment/spread", "refused when it is created again", "topologySpreadConstraints").

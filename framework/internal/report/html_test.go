@@ -97,6 +97,8 @@ func TestHTMLInABrowser(t *testing.T) {
 			b.eval(t, `$$("details").forEach(part => part.open = true)`)
 			b.want(t, `document.documentElement.scrollWidth`, "360")
 		}
+		b.open(t, golden(t))
+		b.want(t, `$("td.failed").getBoundingClientRect().right <= 360`, "true")
 	})
 
 	t.Run("may load nothing", func(t *testing.T) {

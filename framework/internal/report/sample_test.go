@@ -126,7 +126,9 @@ func failingShop() *Report {
 // allHostile has hostile text in every field that is not an enumeration.
 func allHostile() *Report {
 	const h = hostile
-	result := Result{Suite: "::" + h, Name: "::" + h, Subject: h, Labels: []string{h}, Status: Failed, Message: h, Evidence: []Evidence{{h, h}}}
+	result := Result{
+		Suite: "::" + h, Name: "::" + h, Subject: h, Labels: []string{h}, Status: Failed, Message: h, Evidence: []Evidence{{h, h}},
+	}
 	results := []Result{result, {Suite: h, Name: "a" + h, Status: Skipped, Message: h}, {Suite: h, Name: "b" + h, Status: Flaked, Message: h}}
 	return &Report{
 		Provider: h, Verdict: Fail, Name: "::" + h, Title: h, Finished: true, Error: "::" + h, UnsupportedSkew: h,

@@ -77,4 +77,13 @@ function offerFilters(table) {
   show();
 }
 
-if (byId("checks")) offerFilters(byId("checks"));
+// On a narrow screen, the stage that failed would be out of sight.
+function scrollToFailure(table) {
+  const failed = table.querySelector("td.failed");
+  if (failed) table.parentNode.scrollLeft = failed.offsetLeft + failed.offsetWidth - table.parentNode.clientWidth;
+}
+
+if (byId("checks")) {
+  offerFilters(byId("checks"));
+  scrollToFailure(byId("checks"));
+}
