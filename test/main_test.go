@@ -52,7 +52,11 @@ type walkReport struct {
 	} `json:"stages"`
 	Warnings []struct{ Stage, Message string } `json:"warnings"`
 	Changes  []change                          `json:"changes"`
-	Probes   []struct {
+	Subjects []struct {
+		Title, File string
+		Line        int
+	} `json:"subjects"`
+	Probes []struct {
 		Name    string
 		Samples int
 		Outages []struct {

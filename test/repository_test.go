@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -92,6 +93,15 @@ test "$(version pods -l job-name=first-00001)" -lt "$(version events --field-sel
 		has("skipped", "Application/argocd/plugged is resolved", "Issuer/orphan applies again")
 	lines := strings.Split(strings.TrimSpace(run.stdout.String()), "\n")
 	run.mustContain(lines[len(lines)-1], "PASS", "Application argocd/plugged", "it needs the plugin cue")
+	if len(lines) > 15 {
+		run.fatalf("a pass takes %d lines", len(lines))
+	}
+	var places []string
+	for _, s := range run.Subjects {
+		places = append(places, fmt.Sprintf("%s at %s/%s:%d;", s.Title, filepath.Base(filepath.Dir(s.File)), filepath.Base(s.File), s.Line))
+	}
+	run.mustContain(strings.Join(places, " "), "Issuer/orphan at apps/shop.yaml:11;", "HelmRelease/shop/live at apps/shop.yaml:4;",
+		"ConfigMap/live-shop at apps/shop.yaml:4;", "Job/first-00001 at templates/jobs.yaml:0;", "(not resolved) at argo/apps.yaml:8;")
 }
 
 func TestInputThatCannotBeHadIsNamedBeforeAnythingStarts(t *testing.T) {
