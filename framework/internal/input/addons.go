@@ -37,6 +37,9 @@ func addonSpecs(ctx context.Context, p plan.Plan, definitions []addon.Definition
 		if err != nil {
 			return nil, fmt.Errorf("the add-on %s: %w", d.Name, err)
 		}
+		if d.Part != "" && (spec.Source != addon.Exec || !strings.HasPrefix(p.Addons[d.Requires[0]], string(addon.Exec)+":")) {
+			return nil, fmt.Errorf("the add-on %s is a command beside that of %s: give both as exec:COMMAND", d.Name, d.Requires[0])
+		}
 		if spec.Source == addon.Builtin {
 			spec.Defects = slices.DeleteFunc(slices.Clone(d.Defects), func(name string) bool { return !slices.Contains(p.Defects, name) })
 		}

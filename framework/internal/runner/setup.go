@@ -87,6 +87,9 @@ func (s *session) startAddons(ctx context.Context, existing bool) error {
 		spec, done, earlier := s.Addons[n], make(chan struct{}), maps.Clone(started)
 		spec.OldestKubernetes, started[d.Name] = oldest.Oldest(), done
 		s.Progress.Sayf("starting the add-on %s (%s)", spec.Name, spec.Source)
+		if d.Simulated != "" {
+			s.reporter.Limit(d.Simulated)
+		}
 		group.Go(func() error {
 			defer close(done)
 			for _, required := range d.Requires {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/exit"
 	"github.com/skewwalk/skewwalk/internal/pki"
 )
 
@@ -49,6 +50,13 @@ func (a *addons) deploy(ctx context.Context, h *hosted) (err error) {
 			return err
 		}
 		env = append(env, prepared...)
+	}
+	if d.Simulate != nil {
+		more, err := d.Simulate(a.life, h.host)
+		if err != nil {
+			return exit.Infrastructure(err)
+		}
+		env = append(env, more...)
 	}
 	if d.Serves {
 		if err := a.issueCertificate(ctx, h); err != nil {

@@ -124,7 +124,11 @@ func (a *addons) get(ctx context.Context, name string) (control.Addon, error) {
 	if err != nil {
 		return control.Addon{}, err
 	}
-	return h.await(ctx, "")
+	running, err := h.await(ctx, "")
+	running.Absent = slices.DeleteFunc(slices.Clone(running.Absent), func(part string) bool {
+		return slices.ContainsFunc(a.all(), func(other *hosted) bool { return other.definition.Part == part })
+	})
+	return running, err
 }
 
 // await waits for a working instance other than the one named.

@@ -23,7 +23,7 @@ const channel = "stable"
 func RequireCatalogOperator(ctx context.Context, f *framework.Framework) {
 	ginkgo.GinkgoHelper()
 	if slices.Contains(f.Addon(ctx, Addon).Absent, "catalog-operator") {
-		ginkgo.Skip("needs OLM's catalog operator, which is not running in this cluster")
+		ginkgo.Skip("needs OLM's catalog operator, which is not running in this cluster: add --addon olm-catalog=exec:COMMAND")
 	}
 }
 
