@@ -112,3 +112,6 @@ func (c *Clients) DialPod(ctx context.Context, namespace, pod string, port int) 
 	go func() { _, _ = io.Copy(far, data); _ = far.Close() }()
 	return near, nil
 }
+
+// NoNodeLabel is a label that no node has, for the node selector of a pod that must never run.
+const NoNodeLabel = "skewwalk.local/no-such-node"

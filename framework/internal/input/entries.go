@@ -198,11 +198,8 @@ func (r *entryReader) checkNotGitOps(objects []manifest.Object) error {
 // listed names the first few items, and counts the rest.
 func listed[T fmt.Stringer](items []T, most int) string {
 	var names []string
-	for _, item := range items[:min(len(items), most)] {
+	for _, item := range items {
 		names = append(names, textutil.Shorten(item.String(), 500))
 	}
-	if len(items) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(items)-most))
-	}
-	return strings.Join(names, "; ")
+	return strings.Join(textutil.FirstFew(names, most), "; ")
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input"
 	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/internal/kube"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // restore creates a snapshot's objects. What the server refuses is not restorable, and no finding.
@@ -137,9 +139,9 @@ func (in *Installation) describeGaps(ctx context.Context, source snapshot.Index)
 	}
 	page, _ := control.GetMetrics.Do(ctx, in.Supervisor, skew.Instance{Component: skew.APIServer}) // Without it, no gate is known to differ.
 	var differing []string
-	for name, on := range snapshot.GatesIn(page) {
-		if there, known := source.FeatureGates[name]; known && there != on {
-			differing = append(differing, fmt.Sprintf("%s=%t", name, there))
+	for _, gate := range kube.FeatureGates(page) {
+		if there, known := source.FeatureGates[gate.Name]; known && there != gate.On {
+			differing = append(differing, fmt.Sprintf("%s=%t", gate.Name, there))
 		}
 	}
 	if slices.Sort(differing); len(differing) > 0 {
@@ -147,10 +149,4 @@ func (in *Installation) describeGaps(ctx context.Context, source snapshot.Index)
 	}
 }
 
-func some(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return textutil.Sentence(names, 10) }

@@ -3,9 +3,7 @@ package install
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -60,10 +58,7 @@ func (in *Installation) checkpoint() error {
 
 // Restore reads what Save stored.
 func (in *Installation) Restore(stateDir string) error {
-	data, err := os.ReadFile(filepath.Join(stateDir, stateFile))
-	if err == nil {
-		err = json.Unmarshal(data, &in.stored)
-	}
+	err := textfile.LoadState(filepath.Join(stateDir, stateFile), &in.stored)
 	if err == nil && in.Format != stateFormat {
 		err = fmt.Errorf("it has format %d, and this skewwalk reads %d", in.Format, stateFormat)
 	}

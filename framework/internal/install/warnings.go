@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 type subjectKey struct{}
@@ -47,9 +49,7 @@ func (l *Warnings) Take() []string {
 			titles = append(titles, o.Title)
 		}
 		slices.Sort(titles)
-		if titles = slices.Compact(titles); len(titles) > 5 {
-			titles = append(titles[:5], fmt.Sprintf("and %d more", len(titles)-5))
-		}
+		titles = textutil.FirstFew(slices.Compact(titles), 5)
 		lines = append(lines, fmt.Sprintf("%s: %s", strings.Join(titles, ", "), text))
 	}
 	l.subjects = nil

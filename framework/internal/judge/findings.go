@@ -8,6 +8,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // maxChanges is how many changed fields a message shows. The evidence has all.
@@ -109,10 +110,7 @@ func (j *judge) explain(o *object) (message, diff string) {
 	}
 	for _, e := range o.edits {
 		changed := diffLines(e.changes)
-		shown := changed[:min(len(changed), maxChanges)]
-		if more := len(changed) - len(shown); more > 0 {
-			shown = append(slices.Clip(shown), fmt.Sprintf("and %d more", more))
-		}
+		shown := textutil.FirstFew(changed, maxChanges)
 		writer := cmp.Or(j.name(e.by), "an unknown writer")
 		sentences = append(sentences, fmt.Sprintf("%s lost or changed fields that you set; %s changed them:\n%s", o.Object, writer, strings.Join(shown, "\n")))
 		lines = append(lines, changed...)
@@ -155,7 +153,7 @@ func (j *judge) podFindings(o *object) []string {
 	case len(lost) == 1:
 		found = append(found, fmt.Sprintf("its pod %s was replaced%s", lost[0], strings.Replace(because, "deleted them", "deleted it", 1)))
 	case len(lost) > 1:
-		found = append(found, fmt.Sprintf("its pods %s were replaced%s", list(lost), because))
+		found = append(found, fmt.Sprintf("its pods %s were replaced%s", textutil.Sentence(lost, mostListed), because))
 	case o.rolledOut:
 		found = append(found, "it got a pod of a new revision"+because)
 	}

@@ -1,14 +1,13 @@
 package judge
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // object is what the history has said of one of the user's objects so far.
@@ -117,17 +116,8 @@ func paths(changes []history.Change) string {
 	for _, change := range changes {
 		all = append(all, change.Path)
 	}
-	return list(all)
+	return textutil.Sentence(all, mostListed)
 }
 
-// list joins words as a sentence does, and counts those beyond the first few.
-func list(words []string) string {
-	const most = 8
-	if len(words) > most {
-		words = append(slices.Clone(words[:most-1]), fmt.Sprintf("%d more", len(words)-most+1))
-	}
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
-}
+// mostListed is how many names a sentence holds.
+const mostListed = 8

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 var (
@@ -66,11 +68,8 @@ func plural(count int, noun string) string {
 // firstFew lists names on one line, and counts those beyond most.
 func firstFew(names []string, most int) string {
 	var parts []string
-	for _, name := range head(names, most) {
+	for _, name := range textutil.FirstFew(names, most) {
 		parts = append(parts, elide(oneLine(name), 300))
-	}
-	if len(names) > most {
-		parts = append(parts, fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(parts, "; ")
 }

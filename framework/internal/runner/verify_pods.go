@@ -2,11 +2,9 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,13 +58,10 @@ func (v *verifyDriver) savePods(ctx context.Context) (err error) {
 
 // podsOnUntouchedNodes returns the pods whose loss no work on their nodes would explain.
 func (v *verifyDriver) podsOnUntouchedNodes(ctx context.Context) ([]types.UID, error) {
-	data, err := os.ReadFile(v.podsFile())
+	var placed placedPods
+	err := textfile.LoadState(v.podsFile(), &placed)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	}
-	var placed placedPods
-	if err == nil {
-		err = json.Unmarshal(data, &placed)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", v.podsFile(), err)

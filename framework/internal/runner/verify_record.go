@@ -2,11 +2,9 @@ package runner
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -34,13 +32,10 @@ func verifyRecordPath(dir string) string { return filepath.Join(dir, "state", "v
 
 // readVerifyRecord returns nil if the folder holds none.
 func readVerifyRecord(dir string) (*verifyRecord, error) {
-	data, err := os.ReadFile(verifyRecordPath(dir))
+	var record verifyRecord
+	err := textfile.LoadState(verifyRecordPath(dir), &record)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	}
-	var record verifyRecord
-	if err == nil {
-		err = json.Unmarshal(data, &record)
 	}
 	if err == nil && (record.Format != verifyFormat || record.Label == "") {
 		err = fmt.Errorf("it does not have format %d", verifyFormat)

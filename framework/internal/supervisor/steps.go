@@ -105,7 +105,7 @@ func canaryFor(component skew.Component) (canary client.Object, handled func() b
 	labels := map[string]string{"app": "canary"}
 	meta := metav1.ObjectMeta{Namespace: control.SystemNamespace, GenerateName: "canary-"}
 	spec := kube.AgentPod("skewwalk.local/never-pulled")
-	spec.NodeSelector = map[string]string{"skewwalk.local/no-such-node": "true"}
+	spec.NodeSelector = map[string]string{kube.NoNodeLabel: "true"}
 	if component == skew.ControllerManager {
 		set := &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
 			Replicas: ptr.To[int32](0), Selector: &metav1.LabelSelector{MatchLabels: labels},

@@ -98,7 +98,7 @@ func (c *check) freshCopy(o *install.Object) *unstructured.Unstructured {
 	delete(spec, "minReadySeconds")
 	if c.Status.RealNodes {
 		delete(fresh.Pod, "nodeName")
-		fresh.Pod["nodeSelector"] = map[string]any{"skewwalk.local/no-such-node": "true"}
+		fresh.Pod["nodeSelector"] = map[string]any{kube.NoNodeLabel: "true"}
 	}
 	return fresh.Unstructured
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
@@ -49,13 +48,10 @@ func (c *check) load(status control.Status) error {
 	if status.Step.Kind != skew.StepExternal {
 		return nil
 	}
-	data, err := os.ReadFile(filepath.Join(status.StateDir, stateFile))
+	err := textfile.LoadState(filepath.Join(status.StateDir, stateFile), &c.memory)
 	if errors.Is(err, fs.ErrNotExist) {
 		c.Limit("Changes were looked for only from the stage " + status.StageID + " on")
 		return nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &c.memory)
 	}
 	if err == nil && c.Format != stateFormat {
 		err = fmt.Errorf("it has format %d, and this skewwalk reads %d", c.Format, stateFormat)

@@ -20,6 +20,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/secrets"
 	"github.com/skewwalk/skewwalk/internal/exit"
+	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
@@ -138,8 +139,12 @@ func (t *taker) discover(ctx context.Context) ([]listable, error) {
 	}
 	t.index.Version = version.GitVersion
 	page, err := client.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
-	if t.index.FeatureGates = GatesIn(string(page)); err != nil {
+	if err != nil {
 		t.lacks("the feature gates", err)
+	}
+	t.index.FeatureGates = map[string]bool{}
+	for _, gate := range kube.FeatureGates(string(page)) {
+		t.index.FeatureGates[gate.Name] = gate.On
 	}
 	lists, err := client.ServerPreferredResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
@@ -159,17 +164,6 @@ func (t *taker) discover(ctx context.Context) ([]listable, error) {
 		}
 	}
 	return resources, nil
-}
-
-var gateMetric = regexp.MustCompile(`(?m)^kubernetes_feature_enabled\{name="(\w+)".*\} ([01])$`)
-
-// GatesIn returns the feature gates on a metrics page.
-func GatesIn(page string) map[string]bool {
-	gates := map[string]bool{}
-	for _, match := range gateMetric.FindAllStringSubmatch(page, -1) {
-		gates[match[1]] = match[2] == "1"
-	}
-	return gates
 }
 
 func (t *taker) lacks(what string, cause error) {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 // gate is one feature gate as a running component reports it.
@@ -18,13 +20,10 @@ type gate struct {
 
 type gates map[string]gate
 
-var gateMetric = regexp.MustCompile(`(?m)^kubernetes_feature_enabled\{name="(\w+)",stage="(\w*)"\} ([01])$`)
-
-// gatesIn reads a metrics page. Components publish their gates from 1.26 on.
 func gatesIn(metrics string) gates {
 	found := gates{}
-	for _, match := range gateMetric.FindAllStringSubmatch(metrics, -1) {
-		found[match[1]] = gate{on: match[3] == "1", stage: cmp.Or(strings.ToLower(match[2]), stageGA)}
+	for _, g := range kube.FeatureGates(metrics) {
+		found[g.Name] = gate{on: g.On, stage: cmp.Or(strings.ToLower(g.Stage), stageGA)}
 	}
 	return found
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/search/trial"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // emulationAnswer is empty unless the new control plane was made to emulate the old minor.
@@ -22,7 +22,7 @@ func (e emulationAnswer) components() string {
 	for _, f := range e.flags {
 		names = append(names, string(f.component))
 	}
-	return list(names)
+	return textutil.Sentence(names, len(names))
 }
 
 // tryEmulation has all that the hop has moved emulate, since none may be newer than its API server.
@@ -109,12 +109,4 @@ func (s *search) findPatch(ctx context.Context, found *answer) error {
 		}
 	}
 	return nil
-}
-
-// list joins words as a sentence does.
-func list(words []string) string {
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }

@@ -74,12 +74,12 @@ func (g gateAnswer) sentences(m move) []string {
 		noun = "gates"
 	}
 	lines := []string{
-		fmt.Sprintf("Cause: the feature %s %s.", noun, list(causes)),
+		fmt.Sprintf("Cause: the feature %s %s.", noun, textutil.Sentence(causes, len(causes))),
 		fmt.Sprintf("It passes with %s on %s %s.", gateFlag(g.values), m.Component, m.at()),
 	}
 	along := slices.DeleteFunc(slices.Sorted(maps.Keys(g.values)), func(name string) bool { return slices.Contains(g.causes, name) })
 	if len(along) > 0 {
-		lines = append(lines, fmt.Sprintf("%s does not start unless %s is switched too.", m.Component, list(along)))
+		lines = append(lines, fmt.Sprintf("%s does not start unless %s is switched too.", m.Component, textutil.Sentence(along, len(along))))
 	}
 	return append(lines, outlooks...)
 }
