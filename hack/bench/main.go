@@ -11,8 +11,8 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -29,13 +29,15 @@ type measurement struct {
 
 type job struct {
 	name string
-	run  func(context.Context) (measurement, error)
+	// beside is the index of the job that its time is divided by.
+	beside int
+	run    func(context.Context) (measurement, error)
 }
 
 func main() {
 	provider := flag.String("provider", "local", "local or kind")
 	rounds := flag.Int("rounds", 0, "runs of each job (default 5 on local, 3 on kind)")
-	only := flag.String("only", "", "run only the groups whose name holds this")
+	only := flag.String("only", "", "run only the jobs whose name matches this regular expression")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := bench(ctx, *provider, *only, *rounds)
@@ -45,49 +47,50 @@ func main() {
 }
 
 func bench(ctx context.Context, provider, only string, rounds int) (err error) {
-	trivial := job{"up, all steps, down, one trivial check", walk(provider, "--check", "true")}
-	suites := []job{{"five suites at every stage", walk(provider)}}
-	groups, defaultRounds := map[string][]job{
-		"overhead": {{"the same binaries, started and restarted bare", bareWalk}, trivial},
-		"suites":   suites,
-		"objects":  {{"100 objects", walkObjects(100)}, {"1,000 objects", walkObjects(1000)}},
-	}, 5
+	wanted, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	jobs := []job{
+		{"the same binaries, started and restarted bare", 0, bareWalk},
+		{"up, all steps, down, one trivial check", 0, walk(provider, "--check", "true")},
+		{"five suites at every stage", 0, walk(provider)},
+		{"1,000 objects", 0, walkObjects(1_000)},
+		{"10,000 objects", 3, walkObjects(10_000)},
+	}
 	if provider == "kind" {
 		var plain plainKind
 		defer func() { err = errors.Join(err, plain.close()) }()
-		groups, defaultRounds = map[string][]job{"overhead": {{"plain kind and kubeadm", plain.walk}, trivial}, "suites": suites}, 3
+		jobs, rounds = append([]job{{"plain kind and kubeadm", 0, plain.walk}}, jobs[1:3]...), cmp.Or(rounds, 3)
 	}
-	rounds = cmp.Or(rounds, defaultRounds)
-	fmt.Printf("| %s, %s to %s | median of %d | range | ratio | memory |\n|---|---|---|---|---|\n", provider, from, to, rounds)
-	for _, name := range []string{"overhead", "suites", "objects"} {
-		if strings.Contains(name, only) {
-			if err := compare(ctx, groups[name], rounds); err != nil {
-				return err
+	due := make([]bool, len(jobs))
+	for n, j := range slices.Backward(jobs) {
+		due[n] = due[n] || wanted.MatchString(j.name)
+		due[j.beside] = due[j.beside] || due[n]
+	}
+	rounds = cmp.Or(rounds, 5)
+	times, memory := make([][]float64, len(jobs)), make([][]int, len(jobs))
+	for round := range rounds {
+		for n, j := range jobs {
+			if !due[n] {
+				continue
 			}
+			m, err := j.run(ctx)
+			if err != nil {
+				return fmt.Errorf("%s: %w", j.name, err)
+			}
+			log.Printf("%s, %d of %d: %.1f s, %d MB", j.name, round+1, rounds, m.took.Seconds(), m.megabytes)
+			times[n], memory[n] = append(times[n], m.took.Seconds()), append(memory[n], m.megabytes)
+		}
+	}
+	fmt.Printf("| %s, %s to %s | median of %d | range | ratio | to | memory |\n|---|---|---|---|---|---|\n", provider, from, to, rounds)
+	for n, j := range jobs {
+		if due[n] {
+			fmt.Printf("| %s | %.1f s | %.1f to %.1f s | %.2f | %s | %d MB |\n", j.name, median(times[n]), slices.Min(times[n]),
+				slices.Max(times[n]), median(times[n])/median(times[j.beside]), jobs[j.beside].name, median(memory[n]))
 		}
 	}
 	return nil
 }
 
-// compare prints each job's median, and its ratio to the first job's.
-func compare(ctx context.Context, jobs []job, rounds int) error {
-	times, memory := make([][]float64, len(jobs)), make([][]int, len(jobs))
-	for round := range rounds {
-		for n, j := range jobs {
-			m, err := j.run(ctx)
-			if err != nil {
-				return fmt.Errorf("%s: %w", j.name, err)
-			}
-			log.Printf("%s, %d of %d: %.1f s", j.name, round+1, rounds, m.took.Seconds())
-			times[n], memory[n] = append(times[n], m.took.Seconds()), append(memory[n], m.megabytes)
-		}
-	}
-	for n, j := range jobs {
-		slices.Sort(times[n])
-		slices.Sort(memory[n])
-		median := times[n][rounds/2]
-		fmt.Printf("| %s | %.1f s | %.1f to %.1f s | %.2f | %d MB |\n",
-			j.name, median, times[n][0], times[n][rounds-1], median/times[0][rounds/2], memory[n][rounds/2])
-	}
-	return nil
-}
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
