@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -141,4 +142,23 @@ func TestThreeAPIServersHaveNoOutage(t *testing.T) {
 	if err != nil || strings.Count(string(versions), "v1.34.3") != 2 || strings.Count(string(versions), "v1.33.4") != 1 {
 		run.fatalf("the three kubeconfigs lead to %s (%v)", versions, err)
 	}
+}
+
+func TestOneCopyStandsOnlyForWorkloadsOfItsShape(t *testing.T) {
+	inFullRun(t)
+	specs := map[string]string{"no-account": "serviceAccountName: absent", "no-scheduler-1": "schedulerName: absent", "no-scheduler-2": "schedulerName: absent"}
+	for n := range 20 {
+		specs[fmt.Sprint("alike-", n)] = ""
+	}
+	var manifest string
+	for name, spec := range specs {
+		manifest += fmt.Sprintf(`---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {replicas: 0, selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: %[1]s, image: %[1]s}], %[2]s}}}}
+`, name, spec)
+	}
+	const countCopies = `test "$(kubectl get events --field-selector reason=Scheduled -o name | grep -c alike)" = 1`
+	walkCommand(t, "--from", "1.34.3", "--no-probes", "--ready-timeout", "8s", "-f", writeFile(t, "many.yaml", manifest), "--check", countCopies).run().
+		only("failed", "Deployment/no-account can get new pods", "Deployment/no-scheduler-1 can get new pods", "Deployment/no-scheduler-2 can get new pods").
+		exits(1, "one got a real copy")
 }

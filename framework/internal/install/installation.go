@@ -114,7 +114,7 @@ func (in *Installation) connect(status control.Status) error {
 }
 
 // Each runs action for every object, several at a time.
-func Each(ctx context.Context, objects []*Object, action func(n int, o *Object)) {
+func Each[T any](ctx context.Context, objects []T, action func(n int, o T)) {
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for n, o := range objects {

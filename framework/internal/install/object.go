@@ -43,6 +43,8 @@ type Object struct {
 	Source string `json:"-"`
 	// Redirected says that its webhooks were pointed at this machine; StandIn, that their logic does not run there.
 	Redirected, StandIn bool `json:"-"`
+	// Shape is shared by workloads for which, at this stage, one copy has stood.
+	Shape string `json:"-"`
 	// Origin is set on what was restored from a snapshot.
 	Origin   *snapshot.Origin `json:"-"`
 	FromHelm bool             `json:"-"`

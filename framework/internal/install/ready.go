@@ -51,25 +51,33 @@ func (in *Installation) Settle(ctx context.Context, objects []*Object) ([]Readin
 // awaitReady reads the objects until each is ready or its time is up.
 func (in *Installation) awaitReady(ctx context.Context, objects []*Object) []Reading {
 	readings := make([]Reading, len(objects))
+	var open []int
+	for n, o := range objects {
+		if o.Installed() {
+			open = append(open, n)
+		}
+	}
 	done := make([]bool, len(objects))
 	started := time.Now()
 	_ = await.Until(ctx, func(ctx context.Context) error { // Each reading holds its own outcome.
 		overdue := time.Since(started)
-		Each(ctx, objects, func(n int, o *Object) {
-			if done[n] = done[n] || !o.Installed(); done[n] {
-				return
-			}
+		due := make([]*Object, len(open))
+		for k, n := range open {
+			due[k] = objects[n]
+		}
+		in.ReadEach(ctx, due, func(k int, live *unstructured.Unstructured, err error) {
+			n, o := open[k], due[k]
 			var hopeless bool
-			readings[n], hopeless = in.read(ctx, o)
+			readings[n], hopeless = in.judgeReading(ctx, o, live, err)
 			done[n] = readings[n].Unready == nil || hopeless || in.WhyNeverReady(o) != "" ||
 				overdue > in.ReadyTimeout || (o.Unready && overdue > secondChance)
-			if r := readings[n]; done[n] && r.Live != nil {
+			if done[n] && live != nil {
 				// A new server may read the same stored version differently, which no watch shows.
-				in.Recorder.Observe(o.Ref, r.Live, history.Writer{})
-				r.Live.SetManagedFields(nil)
+				in.Recorder.Observe(o.Ref, live, history.Writer{})
+				live.SetManagedFields(nil)
 			}
 		})
-		if slices.Contains(done, false) {
+		if open = slices.DeleteFunc(open, func(n int) bool { return done[n] }); len(open) > 0 {
 			return errors.New("not all are ready")
 		}
 		return nil
@@ -80,11 +88,12 @@ func (in *Installation) awaitReady(ctx context.Context, objects []*Object) []Rea
 	return readings
 }
 
-func (in *Installation) read(ctx context.Context, o *Object) (r Reading, hopeless bool) {
-	if r.Live, r.Err = in.Server.Read(ctx, o); r.Err != nil {
+func (in *Installation) judgeReading(ctx context.Context, o *Object, live *unstructured.Unstructured, err error) (r Reading, hopeless bool) {
+	if err != nil {
 		// An aggregated API is unavailable while its pod moves.
-		return Reading{Err: r.Err, Unready: r.Err}, !apierrors.IsServiceUnavailable(r.Err)
+		return Reading{Err: err, Unready: err}, !apierrors.IsServiceUnavailable(err)
 	}
+	r.Live = live
 	verdict, err := status.Compute(r.Live)
 	switch {
 	case err != nil:

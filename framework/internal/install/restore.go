@@ -132,7 +132,7 @@ func (in *Installation) describeGaps(ctx context.Context, source snapshot.Index)
 		in.Warn(fmt.Sprintf("the snapshot lacks (%s): %s", reason, strings.Join(byReason[reason], ", ")))
 	}
 	if len(source.Unread) > 0 {
-		in.Limit(fmt.Sprintf("The snapshot lacks %d kinds or APIs, which the warnings list", len(source.Unread)))
+		in.Limit("The snapshot lacks the kinds or APIs that the warnings list")
 	}
 	if len(source.FeatureGates) == 0 {
 		return

@@ -197,6 +197,15 @@ func (s *Server) ApplyAgain(ctx context.Context, o *Object, previous *unstructur
 	} else if err != nil {
 		return nil, err
 	}
+	return s.ApplyOver(ctx, o, previous, live, mode)
+}
+
+// ApplyOver is ApplyAgain for an object that has just been read in its manifest's version.
+func (s *Server) ApplyOver(ctx context.Context, o *Object, previous, live *unstructured.Unstructured, mode WriteMode) (*unstructured.Unstructured, error) {
+	resource, err := s.resource(o.GVK(), o.Namespace)
+	if err != nil {
+		return nil, err
+	}
 	kind, patch, err := threeWayPatch(previous, o.Manifest, live)
 	if err != nil {
 		return nil, fmt.Errorf("computing the patch: %w", err)

@@ -39,13 +39,19 @@ type handled struct {
 }
 
 // askControllers creates a copy of each object, waits until it is at rest, and looks at it and its children.
+// Objects of one shape share a copy.
 func (c *check) askControllers(ctx context.Context, questions []*question) {
 	var objects []*install.Object
-	for _, q := range questions {
-		objects = append(objects, q.object)
+	copyOf, ofShape := make([]int, len(questions)), map[string]int{}
+	for n, q := range questions {
+		if _, known := ofShape[q.object.Shape]; !known || q.object.Shape == "" {
+			ofShape[q.object.Shape], objects = len(objects), append(objects, q.object)
+		}
+		copyOf[n] = ofShape[q.object.Shape]
 	}
-	for n, look := range c.handleCopies(ctx, objects) {
-		questions[n].looks = append(questions[n].looks, look)
+	looks := c.handleCopies(ctx, objects)
+	for n, q := range questions {
+		q.looks = append(q.looks, looks[copyOf[n]])
 	}
 }
 

@@ -26,9 +26,14 @@ var errNoAnswer = errors.New("it could not be offered")
 
 func (c *check) restoreAll(ctx context.Context, objects []*install.Object, found *findings) {
 	pods := c.podsOf(ctx, objects)
-	install.Each(ctx, objects, func(_ int, o *install.Object) {
+	c.ReadEach(ctx, objects, func(n int, stored *unstructured.Unstructured, err error) {
+		o := objects[n]
 		t, key := topic{kindRestore, o.Title}, keyOf(kindRestore, o)
-		err := c.restore(ctx, o, pods[o])
+		if err == nil {
+			err = c.restore(ctx, o, stored, pods[o])
+		} else {
+			err = fmt.Errorf("%w: %w", errNoAnswer, err)
+		}
 		if errors.Is(err, errNoAnswer) || ctx.Err() != nil {
 			found.add(t, c.Secrets.ScrubAbout(o.Manifest, fmt.Sprint(err)))
 			return
@@ -81,11 +86,7 @@ func (c *check) podsOf(ctx context.Context, objects []*install.Object) map[*inst
 }
 
 // restore offers the object, a running pod, and a pod that this server has made, each as it is stored.
-func (c *check) restore(ctx context.Context, o *install.Object, running *unstructured.Unstructured) error {
-	stored, err := c.Server.Read(ctx, o)
-	if err != nil {
-		return fmt.Errorf("%w: %w", errNoAnswer, err)
-	}
+func (c *check) restore(ctx context.Context, o *install.Object, stored, running *unstructured.Unstructured) error {
 	if err := c.offerAgain(ctx, stored, "The object"); err != nil {
 		return err
 	}

@@ -26,6 +26,8 @@ type suite struct {
 	walk.Stateless
 	*install.Installation
 	broken map[brokenAspect]bool
+	// looked holds each object as this stage first read it, or nil.
+	looked []*unstructured.Unstructured
 }
 
 // New returns the check.
@@ -40,6 +42,7 @@ func (s suite) Stage(ctx context.Context, _ control.Status) ([]report.Result, er
 		return nil, nil
 	}
 	sheets := make([]sheet, len(s.Objects))
+	s.looked = make([]*unstructured.Unstructured, len(s.Objects))
 	for _, part := range []func(context.Context, []sheet) error{s.look, s.touchAll, s.tryNewPods} {
 		err := cmp.Or(part(ctx, sheets), context.Cause(ctx))
 		if errors.Is(err, install.ErrControllerStuck) {
@@ -80,6 +83,7 @@ func (s suite) look(ctx context.Context, sheets []sheet) error {
 	}
 	install.Each(ctx, s.Objects, func(n int, o *install.Object) {
 		sheet, r := &sheets[n], readings[n]
+		s.looked[n] = r.Live
 		switch {
 		case o.Refused != "":
 			sheet[undisturbed], sheet[ready] = skipped("it could not be installed"), skipped("it could not be installed")
@@ -131,7 +135,7 @@ func (s suite) unreadyPod(ctx context.Context, o *install.Object, live *unstruct
 // touchAll also lets the objects with pods come to rest again, so that the
 // history shows a rollout that the update started.
 func (s suite) touchAll(ctx context.Context, sheets []sheet) error {
-	install.Each(ctx, s.Objects, func(n int, o *install.Object) { s.touch(ctx, o, &sheets[n]) })
+	install.Each(ctx, s.Objects, func(n int, o *install.Object) { s.touch(ctx, o, s.looked[n], &sheets[n]) })
 	var updated []*install.Object
 	for n, o := range s.Objects {
 		if sheets[n][takesUpdate].status == report.Passed && len(s.Recorder.PodsOf(o.Ref)) > 0 {

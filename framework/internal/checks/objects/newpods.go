@@ -32,27 +32,51 @@ func (s suite) tryNewPods(ctx context.Context, sheets []sheet) error {
 	if err := s.Server.List(ctx, &nodes); err != nil {
 		return fmt.Errorf("listing the nodes: %w", err)
 	}
-	install.Each(ctx, s.Objects, func(n int, o *install.Object) {
-		if o.TemplatePath() == nil || o.Watched {
-			return
-		}
+	try := func(_, n int) {
 		sheets[n].time(getsNewPods, func() outcome {
+			o := s.Objects[n]
 			if !o.Installed() {
 				return sheets[n][ready]
 			}
-			out := s.checkNewPods(ctx, o, nodes.Items)
+			out := s.checkNewPods(ctx, o, s.looked[n], nodes.Items)
 			o.NoNewPods = out.status == report.Failed
 			return out
 		})
+	}
+	var workloads, first, later []int
+	for n, o := range s.Objects {
+		if o.TemplatePath() != nil && !o.Watched {
+			workloads = append(workloads, n)
+		}
+	}
+	s.findShapes(ctx, workloads)
+	standsFor := map[string]int{}
+	for _, n := range workloads {
+		shape := s.Objects[n].Shape
+		if _, known := standsFor[shape]; known && shape != "" {
+			later = append(later, n)
+		} else {
+			first, standsFor[shape] = append(first, n), n
+		}
+	}
+	install.Each(ctx, first, try)
+	install.Each(ctx, later, func(_, n int) {
+		o := s.Objects[n]
+		if sheets[standsFor[o.Shape]][getsNewPods].status == report.Passed {
+			s.Limit("Of workloads that differ only in what a kubelet reads, one got a real copy, and the others' pods were dry runs")
+			sheets[n][getsNewPods], o.NoNewPods, o.CopyGetsReady = passed, false, s.Objects[standsFor[o.Shape]].CopyGetsReady
+			return
+		}
+		o.Shape = ""
+		try(0, n)
 	})
 	return nil
 }
 
-func (s suite) checkNewPods(ctx context.Context, o *install.Object, nodes []corev1.Node) outcome {
+func (s suite) checkNewPods(ctx context.Context, o *install.Object, live *unstructured.Unstructured, nodes []corev1.Node) outcome {
 	source := o.Manifest // A live pod or job holds fields that only its controller may set.
 	if o.Group == "apps" || o.Kind == "ReplicationController" {
-		var err error
-		if source, err = s.Server.Read(ctx, o); err != nil {
+		if source = live; live == nil {
 			return skipped("it cannot be read")
 		}
 	}
@@ -90,11 +114,7 @@ func (s suite) checkNewPods(ctx context.Context, o *install.Object, nodes []core
 // checkAdmitted only offers a job's pod to the server, because running it again
 // would repeat its work.
 func (s suite) checkAdmitted(ctx context.Context, o *install.Object, c copies.Workload) outcome {
-	pod := &unstructured.Unstructured{Object: c.Template}
-	pod.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Pod"))
-	pod.SetNamespace(o.Namespace)
-	pod.SetName(c.GetName())
-	_, _, err := copies.Create(ctx, s.Server, pod, install.DryRun)
+	_, _, err := copies.Create(ctx, s.Server, c.BarePod(), install.DryRun)
 	if out := outcomeOfWrite(o, "cannot get new pods", err); out.status != report.Passed {
 		return out
 	}

@@ -25,7 +25,7 @@ import (
 // touch runs the checks that write. All but the update are dry runs, which pass
 // through admission and validation yet cannot undo what an autoscaler, an
 // operator or a set-up command has done to the object.
-func (s suite) touch(ctx context.Context, o *install.Object, sheet *sheet) {
+func (s suite) touch(ctx context.Context, o *install.Object, live *unstructured.Unstructured, sheet *sheet) {
 	switch {
 	case o.Watched:
 		return
@@ -42,7 +42,7 @@ func (s suite) touch(ctx context.Context, o *install.Object, sheet *sheet) {
 	}
 	var refusal error
 	sheet.time(appliesAgain, func() outcome {
-		_, refusal = s.Server.ApplyAgain(ctx, o, o.Manifest, install.DryRun)
+		refusal = s.applyAgain(ctx, o, live)
 		if refusal == nil && o.Origin != nil {
 			return s.checkWriters(ctx, o)
 		}
@@ -55,6 +55,17 @@ func (s suite) touch(ctx context.Context, o *install.Object, sheet *sheet) {
 	if sheet[creatable] = skipped("its API is not served, as \"applies again\" reports"); !errors.Is(refusal, install.ErrNotServed) {
 		sheet.time(creatable, func() outcome { return s.checkCreatable(ctx, o) })
 	}
+}
+
+func (s suite) applyAgain(ctx context.Context, o *install.Object, live *unstructured.Unstructured) error {
+	if live != nil && live.GroupVersionKind() == o.GVK() {
+		_, err := s.Server.ApplyOver(ctx, o, o.Manifest, live, install.DryRun)
+		if !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	_, err := s.Server.ApplyAgain(ctx, o, o.Manifest, install.DryRun)
+	return err
 }
 
 func outcomeOfWrite(o *install.Object, what string, err error) outcome {
