@@ -193,7 +193,7 @@ func TestARealWebhookThatMustApproveItsOwnPodOnKind(t *testing.T) {
 	must(t, err)
 	encode := base64.StdEncoding.EncodeToString
 	manifest := strings.NewReplacer(
-		`agent:v1"}]`, `agent:v1", args: [webhook, /tls/tls.crt, /tls/tls.key],
+		`agent:v1"}]`, `agent:v1", args: [agent, webhook, /tls/tls.crt, /tls/tls.key],
         readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1}, volumeMounts: [{name: tls, mountPath: /tls}]}]
       volumes: [{name: tls, secret: {secretName: tls}}]`,
 		"namespace: gate}}", "namespace: gate}, caBundle: "+encode(authority.Cert)+"}",
