@@ -87,6 +87,11 @@ func (sources *customSources) followRegistries(ctx context.Context, f *framework
 		source := &sources[i]
 		before := source.Registry
 		f.Await(ctx, fmt.Sprintf("a registry pod for the CatalogSource %s", source.Key), func(ctx context.Context) error {
+			if expected && before == "" {
+				if err := source.connected(ctx, f); err != nil {
+					return err
+				}
+			}
 			now, err := source.registryPod(ctx, f)
 			if err != nil {
 				return err
@@ -114,15 +119,28 @@ func runsRegistryPods(ctx context.Context, f *framework.Framework) bool {
 	return running.Source != "builtin" && !slices.Contains(running.Absent, "catalog-operator")
 }
 
-// registryPod returns the ready pod that serves the source, or "".
-func (s customSource) registryPod(ctx context.Context, f *framework.Framework) (types.UID, error) {
+// connected waits for the catalog operator's last word on a new source. Until it has written the status, each sync replaces the pod.
+func (s customSource) connected(ctx context.Context, f *framework.Framework) error {
+	var live v1alpha1.CatalogSource
+	if err := f.Client.Get(ctx, s.Key, &live); err != nil {
+		return err
+	}
+	if state := live.Status.GRPCConnectionState; state == nil || state.LastObservedState != "READY" {
+		return fmt.Errorf("the catalog operator has not connected to one: %+v", state)
+	}
+	return nil
+}
+
+// registryPod returns a ready pod that serves the source, if possible the one noted, or "".
+func (s customSource) registryPod(ctx context.Context, f *framework.Framework) (found types.UID, _ error) {
 	var pods corev1.PodList
 	err := f.Client.List(ctx, &pods, client.InNamespace(s.Key.Namespace), client.MatchingLabels{"olm.catalogSource": s.Key.Name})
 	for _, pod := range pods.Items {
 		// A pod of an earlier source of this name may still be around.
-		if framework.PodReady(&pod) && len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].UID == s.UID {
-			return pod.UID, nil
+		own := len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].UID == s.UID
+		if own && framework.PodReady(&pod) && pod.DeletionTimestamp == nil && (found == "" || pod.UID == s.Registry) {
+			found = pod.UID
 		}
 	}
-	return "", err
+	return found, err
 }
