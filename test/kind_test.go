@@ -183,6 +183,7 @@ func TestAnAddonFromAManifestAndThenAsExistingOnKind(t *testing.T) {
 	}
 }
 
+// On kind the drain is part of the kubelet's step.
 func TestARealWebhookThatMustApproveItsOwnPodOnKind(t *testing.T) {
 	onKind(t)
 	authority, err := pki.NewAuthority("gate")
@@ -202,5 +203,5 @@ func TestARealWebhookThatMustApproveItsOwnPodOnKind(t *testing.T) {
 `, encode(pair.Cert), encode(pair.Key))
 	walkCommand(t, "--provider", "kind", "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--no-probes", "--ready-timeout", "45s",
 		"--fail-fast", "-f", writeFile(t, "gate.yaml", manifest)).run().
-		failsAt("1.34.3/drain/worker-1", "StatefulSet/gate is ready", `failed calling webhook "pods.gate.example.com"`)
+		failsAt("1.34.3/kubelet/worker-1", "StatefulSet/gate is ready", `failed calling webhook "pods.gate.example.com"`)
 }
