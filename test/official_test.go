@@ -68,7 +68,7 @@ checks:
   - kubectl -n kube-system get pods -o jsonpath='{..image}' | grep registry.k8s.io/coredns/coredns
 `)
 	run := walkCommand(t, "--plan", plan, "--newest").withEnv(env...).run()
-	run.passes().exits(0, "provider: kind", "pulling docker.io/kindest/node:v1.33.2", "downloading kubelet 1.34.3", "1.34.3/kube-proxy")
+	run.passes().exits(0, "provider: kind", "pulling docker.io/kindest/node:v1.33.2", "downloading kubelet 1.34.3", "7 of 7: kube-proxy")
 	t.Log(run.output())
 
 	// Now with neither server, and the snapshotter that kind chooses on ZFS.
