@@ -44,10 +44,11 @@ defects: ## See every spec fail for a known cause (PROVIDER, for the rows of onl
 	@case $$PROVIDER in local) rows=OnLocal;; kind) rows=OnKind;; '') rows=;; *) echo 'PROVIDER is local or kind' >&2; exit 2;; esac; \
 	SKEWWALK_TEST_ALL=1 SKEWWALK_TEST_KIND=1 go test -count=1 -timeout 60m -vet=off -ldflags='-s -w' -v -run "HasARow|^TestDefects$$rows" ./test
 
-lint: ## Run go vet, golangci-lint and actionlint
+lint: ## Run go vet, golangci-lint, actionlint and shellcheck
 	go vet ./...
 	golangci-lint run ./...
 	actionlint
+	shellcheck .ci/run .ci/podman-setup .github/action/*.sh
 
 dist: ## Build release archives and their checksums in dist/ (VERSION)
 	hack/dist.sh "$${VERSION:-$$(git describe --tags --always --dirty)}"
