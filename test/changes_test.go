@@ -69,7 +69,7 @@ func TestProgramsThatANewAPIServerLeavesBehind(t *testing.T) {
 	inFullRun(t)
 	const poller = "poller=exec:while :; do kubectl get --raw /apis/flowcontrol.apiserver.k8s.io/v1beta3/flowschemas >/dev/null; sleep 0.2; done"
 	run := walkCommand(t, "--from", "1.31.4", "--to", "1.32.3", "--until", "1.32.3/kube-apiserver", "--no-probes", "--dwell", "3s", "--check", "true",
-		"--addon", "looker=exec:"+changesDir+"looks-once.sh", "--addon", poller).run()
+		"--addon", "looker=exec:"+changesDir+"looks-once.sh", "--addon", poller).withKubectl().run()
 	run.failsAt("1.32.3/kube-apiserver", "looker can start again", "exit status 1", "could not find the requested resource").
 		only("failed", "looker can start again", "the calls of poller keep succeeding").
 		mustContain(run.failure("the calls of poller keep succeeding"), "list flowschemas.flowcontrol.apiserver.k8s.io (v1beta3)", "404")

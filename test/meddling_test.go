@@ -23,7 +23,7 @@ func onNewServer(t *testing.T, name, command string) []string {
 
 func meddledWalk(t *testing.T, args ...[]string) *invocation {
 	walk := []string{"--from", "1.33.4", "--to", "1.34.3", "--until", "1.34.3/kube-apiserver", "--no-probes", "-f", shop}
-	return walkCommand(t, append(walk, slices.Concat(args...)...)...)
+	return walkCommand(t, append(walk, slices.Concat(args...)...)...).withKubectl()
 }
 
 // failure returns the messages with which a result failed, at any stage but the baseline.
@@ -120,7 +120,7 @@ install:
       kubectl -n shop delete pod -l app=web; touch `+done+`; exec sleep 600
 checks: ['until test "$SKEWWALK_STEP" = baseline -o -e `+done+`; do sleep 0.1; done']
 `)
-	walkCommand(t, "--plan", plan, "--until", "1.34.3/addons/app").run().
+	walkCommand(t, "--plan", plan, "--until", "1.34.3/addons/app").withKubectl().run().
 		failsAt("1.34.3/addons/app", "Deployment/web is undisturbed", "were replaced", "the program follower").
 		only("failed", "Deployment/web is undisturbed")
 }

@@ -88,18 +88,13 @@ func TestABuiltNodeRunsOnFuseOverlayfsOnKind(t *testing.T) {
 
 // releaseSite serves real releases with the layout of dl.k8s.io. The last is the stable one.
 func releaseSite(t *testing.T, versions ...skew.Version) *httptest.Server {
-	cacheDir, err := release.CacheDir()
-	must(t, err)
-	store, err := release.NewStore(cacheDir, os.Getenv("SKEWWALK_BINARIES"), nil)
-	must(t, err)
 	site := http.NewServeMux()
 	serveText := func(path, text string) {
 		site.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) })
 	}
 	serveText("/stable.txt", versions[len(versions)-1].Tag())
 	for _, v := range versions {
-		dir, err := store.Get(t.Context(), release.Request{Version: v, Platform: release.Host(), Programs: release.NodePrograms()})
-		must(t, err)
+		dir := releaseFolder(t, v, release.NodePrograms()...)
 		prefix := fmt.Sprintf("/%s/bin/linux/%s/", v.Tag(), release.Host().Arch)
 		site.Handle(prefix, http.StripPrefix(prefix, http.FileServer(http.Dir(dir))))
 		serveText(fmt.Sprintf("/stable-%s.txt", v.Series()), v.Tag())

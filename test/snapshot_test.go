@@ -22,8 +22,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/skewwalk/skewwalk/internal/release"
 )
 
 func snapshotOf(t testing.TB, kubeconfig string, args ...string) (dir string, run *invocation) {
@@ -115,8 +113,7 @@ func TestACopyRemembersTheAPIThatAnObjectWasWrittenThrough(t *testing.T) {
 func BenchmarkSnapshot(b *testing.B) {
 	k := keep(b, "--from", "1.34.3")
 	cluster, created := k.connect(b), 0
-	cache, err := release.CacheDir()
-	must(b, err)
+	program := kubectlOf(b)
 	for _, count := range []int{1_000, 10_000} {
 		var group errgroup.Group
 		for group.SetLimit(8); created < count; created++ {
@@ -136,7 +133,7 @@ func BenchmarkSnapshot(b *testing.B) {
 				dir, run := snapshotOf(b, k.kubeconfig)
 				own += time.Since(started)
 				b.ReportMetric(float64(run.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss), "maxrss")
-				kubectl := exec.Command(filepath.Join(cache, "releases", "1.34.3", release.Host().String(), "kubectl"),
+				kubectl := exec.Command(program,
 					"--kubeconfig", k.kubeconfig, "--cache-dir", b.TempDir(), "get", "-A", "-o", "yaml", strings.Join(kindsIn(dir), ","))
 				started = time.Now()
 				must(b, kubectl.Run())
