@@ -162,3 +162,11 @@ func TestOneCopyStandsOnlyForWorkloadsOfItsShape(t *testing.T) {
 		only("failed", "Deployment/no-account can get new pods", "Deployment/no-scheduler-1 can get new pods", "Deployment/no-scheduler-2 can get new pods").
 		exits(1, "one got a real copy")
 }
+
+func TestANodeWithHundredsOfPodsIsDrained(t *testing.T) {
+	inFullRun(t)
+	many := writeFile(t, "many.yaml", `---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: many}, spec: {replicas: 800, selector: {matchLabels: {app: many}},
+  template: {metadata: {labels: {app: many}}, spec: {containers: [{name: main, image: none}]}}}}`)
+	walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--no-probes", "--ready-timeout", "2m", "-f", many).run().passes()
+}

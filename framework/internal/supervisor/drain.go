@@ -66,13 +66,16 @@ func (s *supervisor) cordon(ctx context.Context, name string, cordoned bool) err
 	})
 }
 
+// usualPods is a kubelet's default limit. A simulated node may hold more, and gets the drain's time for each such number.
+const usualPods = 110
+
 // drain uses kubectl's choice of pods and its evictions, but does its own
 // waiting: kubectl pauses for seconds and drops the reason for a refusal.
 func (s *supervisor) drain(ctx context.Context, node string) error {
-	ctx, cancel := await.Limit(ctx, s.config.DrainTimeout)
+	listing, cancel := await.Limit(ctx, s.config.DrainTimeout)
 	defer cancel()
 	helper := &drain.Helper{
-		Ctx: ctx, Client: s.client.Typed, Out: io.Discard, ErrOut: io.Discard,
+		Ctx: listing, Client: s.client.Typed, Out: io.Discard, ErrOut: io.Discard,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1,
 	}
 	list, errs := helper.GetPodsForDeletion(node)
@@ -83,38 +86,60 @@ func (s *supervisor) drain(ctx context.Context, node string) error {
 	if err != nil {
 		return err
 	}
+	pods := list.Pods()
+	ctx, cancel = await.Limit(ctx, s.config.DrainTimeout*time.Duration(1+(len(pods)-1)/usualPods))
+	defer cancel()
+	helper.Ctx = ctx
 	earlier, began := len(s.snapshot().Evicted), time.Now()
 	defer func() {
 		evicted := s.snapshot().Evicted[earlier:]
 		s.log.Declare(history.Effect{Kind: history.Drains, By: history.ByDrain, From: began, To: time.Now(), Node: node, Pods: evicted})
 	}()
 	var group errgroup.Group
-	for _, pod := range list.Pods() {
+	for _, pod := range pods {
 		group.Go(func() error { return s.evict(ctx, helper, evictions, pod) })
 	}
-	if err := group.Wait(); err != nil {
+	if err = group.Wait(); err == nil {
+		err = s.awaitGone(ctx, node, pods)
+	}
+	if err != nil {
 		return fmt.Errorf("node %s cannot be drained: %w", node, err)
 	}
 	return nil
 }
 
 func (s *supervisor) evict(ctx context.Context, helper *drain.Helper, evictions schema.GroupVersion, pod corev1.Pod) error {
-	evicted := false
 	return await.Until(ctx, func(ctx context.Context) error {
 		var live corev1.Pod
-		switch err := s.client.Get(ctx, client.ObjectKeyFromObject(&pod), &live); {
-		case apierrors.IsNotFound(err) || (err == nil && live.UID != pod.UID):
-			return nil
-		case err != nil:
-			return err
-		case !evicted && live.DeletionTimestamp == nil:
-			if err := helper.EvictPod(pod, evictions); client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("pod %s/%s cannot be evicted: %w", pod.Namespace, pod.Name, nameBudget(err, pod.Namespace))
-			}
-			evicted = true
-			s.update(func(status *control.Status) { status.Evicted = append(status.Evicted, pod.UID) })
+		err := s.client.Get(ctx, client.ObjectKeyFromObject(&pod), &live)
+		if err != nil || live.UID != pod.UID || live.DeletionTimestamp != nil {
+			return client.IgnoreNotFound(err)
 		}
-		return fmt.Errorf("in namespace %s, %s does not go; its finalizers are %v", pod.Namespace, kube.DescribePod(&live), live.Finalizers)
+		if err := helper.EvictPod(pod, evictions); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("pod %s/%s cannot be evicted: %w", pod.Namespace, pod.Name, nameBudget(err, pod.Namespace))
+		}
+		s.update(func(status *control.Status) { status.Evicted = append(status.Evicted, pod.UID) })
+		return nil
+	})
+}
+
+// awaitGone asks once for all pods, since asking for each of hundreds keeps the server from removing them.
+func (s *supervisor) awaitGone(ctx context.Context, node string, pods []corev1.Pod) error {
+	due := map[types.UID]bool{}
+	for _, pod := range pods {
+		due[pod.UID] = true
+	}
+	return await.Until(ctx, func(ctx context.Context) error {
+		var left corev1.PodList
+		if err := s.client.List(ctx, &left, client.MatchingFields{"spec.nodeName": node}); err != nil {
+			return err
+		}
+		for _, pod := range left.Items {
+			if due[pod.UID] {
+				return fmt.Errorf("in namespace %s, %s does not go; its finalizers are %v", pod.Namespace, kube.DescribePod(&pod), pod.Finalizers)
+			}
+		}
+		return nil
 	})
 }
 
