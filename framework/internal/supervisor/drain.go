@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -66,7 +67,7 @@ func (s *supervisor) cordon(ctx context.Context, name string, cordoned bool) err
 	})
 }
 
-// usualPods is a kubelet's default limit. A simulated node may hold more, and gets the drain's time for each such number.
+// usualPods is a kubelet's default limit. A simulated node may hold far more, and evicting all at once would hold up the controllers.
 const usualPods = 110
 
 // drain uses kubectl's choice of pods and its evictions, but does its own
@@ -86,26 +87,31 @@ func (s *supervisor) drain(ctx context.Context, node string) error {
 	if err != nil {
 		return err
 	}
-	pods := list.Pods()
-	ctx, cancel = await.Limit(ctx, s.config.DrainTimeout*time.Duration(1+(len(pods)-1)/usualPods))
-	defer cancel()
-	helper.Ctx = ctx
 	earlier, began := len(s.snapshot().Evicted), time.Now()
 	defer func() {
 		evicted := s.snapshot().Evicted[earlier:]
 		s.log.Declare(history.Effect{Kind: history.Drains, By: history.ByDrain, From: began, To: time.Now(), Node: node, Pods: evicted})
 	}()
-	var group errgroup.Group
-	for _, pod := range pods {
-		group.Go(func() error { return s.evict(ctx, helper, evictions, pod) })
-	}
-	if err = group.Wait(); err == nil {
-		err = s.awaitGone(ctx, node, pods)
-	}
-	if err != nil {
-		return fmt.Errorf("node %s cannot be drained: %w", node, err)
+	for pods := range slices.Chunk(list.Pods(), usualPods) {
+		if err := s.evictAll(ctx, *helper, evictions, pods); err != nil {
+			return fmt.Errorf("node %s cannot be drained: %w", node, err)
+		}
 	}
 	return nil
+}
+
+func (s *supervisor) evictAll(ctx context.Context, helper drain.Helper, evictions schema.GroupVersion, pods []corev1.Pod) error {
+	ctx, cancel := await.Limit(ctx, s.config.DrainTimeout)
+	defer cancel()
+	helper.Ctx = ctx
+	var group errgroup.Group
+	for _, pod := range pods {
+		group.Go(func() error { return s.evict(ctx, &helper, evictions, pod) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return s.awaitGone(ctx, pods)
 }
 
 func (s *supervisor) evict(ctx context.Context, helper *drain.Helper, evictions schema.GroupVersion, pod corev1.Pod) error {
@@ -124,14 +130,14 @@ func (s *supervisor) evict(ctx context.Context, helper *drain.Helper, evictions 
 }
 
 // awaitGone asks once for all pods, since asking for each of hundreds keeps the server from removing them.
-func (s *supervisor) awaitGone(ctx context.Context, node string, pods []corev1.Pod) error {
+func (s *supervisor) awaitGone(ctx context.Context, pods []corev1.Pod) error {
 	due := map[types.UID]bool{}
 	for _, pod := range pods {
 		due[pod.UID] = true
 	}
 	return await.Until(ctx, func(ctx context.Context) error {
 		var left corev1.PodList
-		if err := s.client.List(ctx, &left, client.MatchingFields{"spec.nodeName": node}); err != nil {
+		if err := s.client.List(ctx, &left, client.MatchingFields{"spec.nodeName": pods[0].Spec.NodeName}); err != nil {
 			return err
 		}
 		for _, pod := range left.Items {
