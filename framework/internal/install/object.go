@@ -95,3 +95,16 @@ func Refs(objects []*Object) []history.Ref {
 	}
 	return refs
 }
+
+// FirstOfShape returns, for each object, the index of the first one that shares its Shape. Without a Shape that is its own.
+func FirstOfShape(objects []*Object) []int {
+	first, ofShape := make([]int, len(objects)), map[string]int{}
+	for n, o := range objects {
+		_, known := ofShape[o.Shape]
+		if !known || o.Shape == "" {
+			ofShape[o.Shape] = n
+		}
+		first[n] = ofShape[o.Shape]
+	}
+	return first
+}

@@ -41,17 +41,21 @@ type handled struct {
 // askControllers creates a copy of each object, waits until it is at rest, and looks at it and its children.
 // Objects of one shape share a copy.
 func (c *check) askControllers(ctx context.Context, questions []*question) {
-	var objects []*install.Object
-	copyOf, ofShape := make([]int, len(questions)), map[string]int{}
+	asked := make([]*install.Object, len(questions))
 	for n, q := range questions {
-		if _, known := ofShape[q.object.Shape]; !known || q.object.Shape == "" {
-			ofShape[q.object.Shape], objects = len(objects), append(objects, q.object)
-		}
-		copyOf[n] = ofShape[q.object.Shape]
+		asked[n] = q.object
 	}
-	looks := c.handleCopies(ctx, objects)
+	first := install.FirstOfShape(asked)
+	var copied []*install.Object
+	copyOf := map[int]int{}
+	for n, o := range asked {
+		if first[n] == n {
+			copyOf[n], copied = len(copied), append(copied, o)
+		}
+	}
+	looks := c.handleCopies(ctx, copied)
 	for n, q := range questions {
-		q.looks = append(q.looks, looks[copyOf[n]])
+		q.looks = append(q.looks, looks[copyOf[first[n]]])
 	}
 }
 

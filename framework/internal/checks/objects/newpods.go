@@ -50,21 +50,20 @@ func (s suite) tryNewPods(ctx context.Context, sheets []sheet) error {
 		}
 	}
 	s.findShapes(ctx, workloads)
-	standsFor := map[string]int{}
+	standsFor := install.FirstOfShape(s.Objects)
 	for _, n := range workloads {
-		shape := s.Objects[n].Shape
-		if _, known := standsFor[shape]; known && shape != "" {
-			later = append(later, n)
+		if standsFor[n] == n {
+			first = append(first, n)
 		} else {
-			first, standsFor[shape] = append(first, n), n
+			later = append(later, n)
 		}
 	}
 	install.Each(ctx, first, try)
 	install.Each(ctx, later, func(_, n int) {
 		o := s.Objects[n]
-		if sheets[standsFor[o.Shape]][getsNewPods].status == report.Passed {
+		if sheets[standsFor[n]][getsNewPods].status == report.Passed {
 			s.Limit("Of workloads that differ only in what a kubelet reads, one got a real copy, and the others' pods were dry runs")
-			sheets[n][getsNewPods], o.NoNewPods, o.CopyGetsReady = passed, false, s.Objects[standsFor[o.Shape]].CopyGetsReady
+			sheets[n][getsNewPods], o.NoNewPods, o.CopyGetsReady = passed, false, s.Objects[standsFor[n]].CopyGetsReady
 			return
 		}
 		o.Shape = ""
@@ -76,9 +75,10 @@ func (s suite) tryNewPods(ctx context.Context, sheets []sheet) error {
 func (s suite) checkNewPods(ctx context.Context, o *install.Object, live *unstructured.Unstructured, nodes []corev1.Node) outcome {
 	source := o.Manifest // A live pod or job holds fields that only its controller may set.
 	if o.Group == "apps" || o.Kind == "ReplicationController" {
-		if source = live; live == nil {
-			return skipped("it cannot be read")
-		}
+		source = live
+	}
+	if source == nil {
+		return skipped("it cannot be read")
 	}
 	c := copies.Of(o, source, s.Status.RunID)
 	if o.Group == "batch" {

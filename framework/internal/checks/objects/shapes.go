@@ -16,7 +16,8 @@ func (s suite) findShapes(ctx context.Context, workloads []int) {
 	possible := len(workloads) >= shapesFrom && !s.Status.RealNodes && !s.Server.HasAdmissionRules(ctx)
 	install.Each(ctx, workloads, func(_, n int) {
 		o := s.Objects[n]
-		if o.Shape = ""; !possible || o.Group != "apps" || s.looked[n] == nil {
+		o.Shape = ""
+		if !possible || o.Group != "apps" || s.looked[n] == nil {
 			return
 		}
 		c := copies.Of(o, s.looked[n], s.Status.RunID)

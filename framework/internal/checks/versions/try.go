@@ -30,23 +30,21 @@ func (c *check) try(ctx context.Context, crd *unstructured.Unstructured, version
 	resource := schema.GroupVersionResource{
 		Group: kube.Text(crd.Object, "spec", "group"), Version: version, Resource: kube.Text(crd.Object, "spec", "names", "plural"),
 	}
-	var objects []*install.Object
-	err := c.Server.EachOf(ctx, resource, func(u *unstructured.Unstructured) {
-		objects = append(objects, &install.Object{Ref: history.RefOf(u), Version: version})
-	})
+	var objects []history.Ref
+	err := c.Server.EachOf(ctx, resource, func(u *unstructured.Unstructured) { objects = append(objects, history.RefOf(u)) })
 	if apierrors.IsForbidden(err) {
 		return trial{untried: err}
 	} else if err != nil {
 		return trial{failure: fmt.Errorf("%s cannot be read as %s: %w", crd.GetName(), version, err)}
 	}
 	answers := make([]error, len(objects))
-	install.Each(ctx, objects, func(n int, o *install.Object) { answers[n] = c.Server.TryUpdate(ctx, resource, o.Ref) })
+	install.Each(ctx, objects, func(n int, o history.Ref) { answers[n] = c.Server.TryUpdate(ctx, resource, o) })
 	for n, answer := range answers {
 		if answer == nil {
 			found.written++
 			continue
 		}
-		err := fmt.Errorf("%s cannot be written as %s: %w", objects[n].Ref, version, answer)
+		err := fmt.Errorf("%s cannot be written as %s: %w", objects[n], version, answer)
 		switch text := answer.Error(); {
 		case apierrors.IsNotFound(answer): // It was deleted after the list.
 		case strings.Contains(text, "does not support dry run"), strings.Contains(text, "cannot patch resource"):

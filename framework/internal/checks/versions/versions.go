@@ -58,7 +58,6 @@ func (c *check) Stage(ctx context.Context, status control.Status) ([]report.Resu
 		o := cmp.Or(c.tracked(crd), &install.Object{Title: crd.GetKind() + "/" + crd.GetName()})
 		usable := report.Result{Suite: report.SuiteWorkloads, Subject: o.Title, Name: o.Title + " is read and written in each version"}
 		usable.Status, usable.Message = c.judgeUse(ctx, crd)
-		usable.Message = c.Secrets.Scrub(usable.Message)
 		kept := report.Result{Suite: report.SuiteWorkloads, Subject: o.Title, Name: o.Title + " keeps its stored versions"}
 		kept.Status, kept.Message = c.judgeStored(crd, o.Manifest)
 		if usable.Status != "" {
