@@ -10,6 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 const (
@@ -105,12 +109,11 @@ type output struct {
 	write func(io.Writer) error
 }
 
+// asJSON writes as it goes. encoding/json would first build the whole text, twice.
 func asJSON[T any](value T) func(io.Writer) error {
 	return func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+		encoder := jsontext.NewEncoder(w, jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.WithIndent("  "))
+		return jsonv2.MarshalEncode(encoder, value)
 	}
 }
 

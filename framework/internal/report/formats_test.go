@@ -12,9 +12,18 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 )
 
-func junitOf(t *testing.T, r *Report) junitRun {
+// junitRead is junit.xml as a reader takes it.
+type junitRead struct {
+	junitCounts
+	Suites []struct {
+		Name  string      `xml:"name,attr"`
+		Cases []junitCase `xml:"testcase"`
+	} `xml:"testsuite"`
+}
+
+func junitOf(t *testing.T, r *Report) junitRead {
 	t.Helper()
-	var run junitRun
+	var run junitRead
 	if err := xml.Unmarshal([]byte(content(t, written(t, r), junitFile)), &run); err != nil {
 		t.Fatal(err)
 	}

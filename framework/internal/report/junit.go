@@ -4,6 +4,8 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 	"strings"
 )
 
@@ -25,8 +27,20 @@ type junitRun struct {
 type junitSuite struct {
 	Name string `xml:"name,attr"`
 	junitCounts
-	Time  string      `xml:"time,attr"`
-	Cases []junitCase `xml:"testcase"`
+	Time  string     `xml:"time,attr"`
+	Cases junitCases `xml:"testcase"`
+}
+
+// junitCases are made as they are written, since a large run has hundreds of thousands.
+type junitCases iter.Seq[junitCase]
+
+func (cases junitCases) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
+	for test := range cases {
+		if err := encoder.EncodeElement(test, start); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type junitCase struct {
@@ -61,17 +75,12 @@ func (r *Report) writeJUnit(w io.Writer) error {
 	stageNames := uniqueNames{}
 	for n := range r.Stages {
 		stage := &r.Stages[n]
-		suite := junitSuite{Name: stageNames.next("", stableStageName(stage.ID)), Time: junitTime(stage.Seconds)}
-		caseNames := uniqueNames{}
-		for _, result := range stage.Results {
-			name := fmt.Sprintf("%s [%s]", caseNames.next(result.Suite, oneLine(result.Name)), suite.Name)
-			suite.Cases = append(suite.Cases, resultCase(name, stage, result))
-		}
-		run.Suites = append(run.Suites, suite)
+		name := stageNames.next("", stableStageName(stage.ID))
+		run.Suites = append(run.Suites, junitSuite{Name: name, Time: junitTime(stage.Seconds), Cases: stageCases(name, stage)})
 	}
-	run.Suites = append(run.Suites, junitSuite{Name: "skewwalk", Time: junitTime(0), Cases: []junitCase{r.runCase()}})
+	run.Suites = append(run.Suites, junitSuite{Name: "skewwalk", Time: junitTime(0), Cases: junitCases(slices.Values([]junitCase{r.runCase()}))})
 	for n := range run.Suites {
-		for _, test := range run.Suites[n].Cases {
+		for test := range run.Suites[n].Cases {
 			run.count(test)
 			run.Suites[n].count(test)
 		}
@@ -82,6 +91,18 @@ func (r *Report) writeJUnit(w io.Writer) error {
 	encoder := xml.NewEncoder(w)
 	encoder.Indent("", "  ")
 	return encoder.Encode(run)
+}
+
+func stageCases(suiteName string, stage *Stage) junitCases {
+	return func(yield func(junitCase) bool) {
+		caseNames := make(uniqueNames, len(stage.Results))
+		for _, result := range stage.Results {
+			name := caseNames.next(result.Suite, oneLine(result.Name)) + " [" + suiteName + "]"
+			if !yield(resultCase(name, stage, result)) {
+				return
+			}
+		}
+	}
 }
 
 func resultCase(name string, stage *Stage, result Result) junitCase {
