@@ -30,6 +30,8 @@ type Spec struct {
 	// Env holds NAME=value pairs that are added to this process's environment.
 	Env []string
 	Dir string
+	// Input is the standard input, which is otherwise empty.
+	Input *os.File
 	// Log is the file that the output is appended to, unless Output is set.
 	Log    string
 	Output io.Writer
@@ -86,6 +88,9 @@ func Start(spec Spec) (*Process, error) {
 	cmd.Stdout, cmd.Stderr = output, output
 	if spec.Errors != nil {
 		cmd.Stderr = spec.Errors
+	}
+	if spec.Input != nil {
+		cmd.Stdin = spec.Input
 	}
 	cmd.ExtraFiles = []*os.File{watched}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

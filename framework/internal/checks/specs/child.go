@@ -3,6 +3,8 @@ package specs
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"os"
 	"regexp"
 	"runtime/debug"
 	"slices"
@@ -30,8 +32,8 @@ type job struct {
 	FlakeAttempts int
 }
 
-// RunChild is a normal Ginkgo run of the specs that argument names. Its answer
-// is the JSON report, never its exit status.
+// RunChild is a normal Ginkgo run of the specs that argument names, which begins
+// when its standard input ends. Its answer is the JSON report, never its exit status.
 func RunChild(suites []framework.Suite, argument string) error {
 	var j job
 	if err := json.Unmarshal([]byte(argument), &j); err != nil {
@@ -54,6 +56,9 @@ func RunChild(suites []framework.Suite, argument string) error {
 	}
 	suite.Timeout, suite.FlakeAttempts = j.Timeout, j.FlakeAttempts
 	reporter.JSONReport, reporter.NoColor, reporter.Verbose, reporter.SilenceSkips = j.Report, true, true, true
+	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
+		return fmt.Errorf("waiting for its turn: %w", err)
+	}
 	ginkgo.RunSpecs(unjudged{}, j.Suite, suite, reporter)
 	return nil
 }

@@ -68,26 +68,34 @@ func (r Runner) waves(ctx context.Context, selected []catalog.Spec, logDir, suff
 	var mu sync.Mutex
 	var results []report.Result
 	var errs []error
-	run := func(b batch) {
-		found, err := r.runChild(ctx, b.specs, filepath.Join(logDir, b.name+suffix+".log"))
+	parallel, serial := split(selected, max(r.Shards, 1))
+	inTurn(append([][]batch{parallel}, slices.Collect(slices.Chunk(serial, 1))...), func(b batch, turn <-chan struct{}) {
+		found, err := r.runChild(ctx, b.specs, filepath.Join(logDir, b.name+suffix+".log"), turn)
 		mu.Lock()
 		defer mu.Unlock()
 		results, errs = append(results, found...), append(errs, err)
-	}
-	parallel, serial := split(selected, max(r.Shards, 1))
-	var wave sync.WaitGroup
-	for _, b := range parallel {
-		wave.Go(func() { run(b) })
-	}
-	wave.Wait()
-	for _, b := range serial {
-		run(b)
-	}
+	})
 	position := func(result report.Result) int {
 		return slices.IndexFunc(selected, func(s catalog.Spec) bool { return s.Suite == result.Suite && s.Name == result.Name })
 	}
 	slices.SortFunc(results, func(a, b report.Result) int { return position(a) - position(b) })
 	return results, errors.Join(errs...)
+}
+
+// inTurn calls run for each batch while the wave before its own is still at work, since a
+// process is slow to start. It closes turn when that wave has ended.
+func inTurn(waves [][]batch, run func(b batch, turn <-chan struct{})) {
+	earlier := &sync.WaitGroup{}
+	for _, batches := range waves {
+		wave, turn := &sync.WaitGroup{}, make(chan struct{})
+		for _, b := range batches {
+			wave.Go(func() { run(b, turn) })
+		}
+		earlier.Wait()
+		close(turn)
+		earlier = wave
+	}
+	earlier.Wait()
 }
 
 // batch is the specs of one child.
@@ -121,7 +129,7 @@ func split(selected []catalog.Spec, shards int) (parallel, serial []batch) {
 	return parallel, serial
 }
 
-func (r Runner) runChild(ctx context.Context, expected []catalog.Spec, logPath string) ([]report.Result, error) {
+func (r Runner) runChild(ctx context.Context, expected []catalog.Spec, logPath string, turn <-chan struct{}) ([]report.Result, error) {
 	if ctx.Err() != nil {
 		return nil, nil
 	}
@@ -131,7 +139,7 @@ func (r Runner) runChild(ctx context.Context, expected []catalog.Spec, logPath s
 		j.Names = append(j.Names, spec.Name)
 	}
 	defer func() { _ = os.Remove(j.Report) }() // The next stage must not find this one's answer.
-	exit, err := r.execute(ctx, j, logPath)
+	exit, err := r.execute(ctx, j, logPath, turn)
 	if err != nil {
 		return nil, fmt.Errorf("running the suite %s: %w", j.Suite, err)
 	}
@@ -144,7 +152,7 @@ func (r Runner) runChild(ctx context.Context, expected []catalog.Spec, logPath s
 }
 
 // execute runs a child to its end and describes that end.
-func (r Runner) execute(ctx context.Context, j job, logPath string) (string, error) {
+func (r Runner) execute(ctx context.Context, j job, logPath string, turn <-chan struct{}) (string, error) {
 	self, selfErr := os.Executable()
 	argument, jobErr := json.Marshal(j)
 	if err := errors.Join(selfErr, jobErr, os.MkdirAll(filepath.Dir(logPath), 0o755)); err != nil {
@@ -161,10 +169,20 @@ func (r Runner) execute(ctx context.Context, j job, logPath string) (string, err
 	defer copying.Wait()
 	defer func() { _ = writer.Close() }()
 
-	child, err := process.Start(process.Spec{Path: self, Args: []string{Command, string(argument)}, Env: r.Env, Output: writer})
+	input, held, err := os.Pipe()
 	if err != nil {
 		return "", err
 	}
+	defer func() { _, _ = input.Close(), held.Close() }()
+	child, err := process.Start(process.Spec{Path: self, Args: []string{Command, string(argument)}, Env: r.Env, Input: input, Output: writer})
+	if err != nil {
+		return "", err
+	}
+	<-turn
+	if ctx.Err() != nil {
+		child.Kill()
+	}
+	_ = held.Close()
 	select {
 	case <-child.Done():
 	case <-ctx.Done():
@@ -172,10 +190,7 @@ func (r Runner) execute(ctx context.Context, j job, logPath string) (string, err
 	case <-time.After(r.Timeout + hangGrace):
 		child.Kill()
 	}
-	if child.Err() != nil {
-		return child.Err().Error(), nil
-	}
-	return "exit status 0", nil
+	return child.Status(), nil
 }
 
 // follow copies a child's output to its log and announces finished specs.

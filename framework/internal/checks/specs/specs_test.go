@@ -5,7 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/onsi/ginkgo/v2/types"
@@ -66,6 +69,27 @@ func TestSplitKeepsOrderedSpecsTogetherAndSerialOnesApart(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{"a-1": "1", "a-2": "23", "a-serial": "4", "b-1": "5"}, got); diff != "" || len(serial) != 1 {
 		t.Error(diff)
 	}
+}
+
+func TestAWaveStartsDuringTheOneBeforeAndWorksAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // The clock in here is simulated.
+		began := time.Now()
+		takes := map[string]time.Duration{"quick": 1, "slow": 5, "serial": 2, "last": 1}
+		var mu sync.Mutex
+		got := map[string][2]time.Duration{}
+		inTurn([][]batch{{{name: "quick"}, {name: "slow"}}, {{name: "serial"}}, {{name: "last"}}}, func(b batch, turn <-chan struct{}) {
+			started := time.Since(began)
+			<-turn
+			works := time.Since(began)
+			<-time.After(takes[b.name])
+			mu.Lock()
+			defer mu.Unlock()
+			got[b.name] = [2]time.Duration{started, works}
+		})
+		if diff := cmp.Diff(map[string][2]time.Duration{"quick": {0, 0}, "slow": {0, 0}, "serial": {0, 5}, "last": {5, 7}}, got); diff != "" {
+			t.Errorf("when each was started, and when it began to work: %s", diff)
+		}
+	})
 }
 
 func TestARetryKeepsTheFirstFailure(t *testing.T) {
