@@ -132,7 +132,7 @@ func (s suite) awaitCopy(ctx context.Context, o *install.Object, c copies.Worklo
 	var startedAt, eventsAt time.Time
 	err := await.Within(ctx, limit, func(ctx context.Context) error {
 		var pods corev1.PodList
-		if err := s.Server.List(ctx, &pods, client.InNamespace(o.Namespace), client.MatchingLabels{copies.Label: c.GetName()}, fromCache); err != nil {
+		if err := s.Server.List(ctx, &pods, podsOf(o.Namespace, c.GetName())...); err != nil {
 			return err
 		}
 		if len(pods.Items) == 0 {
@@ -172,8 +172,12 @@ func (s suite) awaitCopy(ctx context.Context, o *install.Object, c copies.Worklo
 	return out
 }
 
-// fromCache keeps polling from scanning etcd.
-var fromCache = &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+// podsOf selects a copy's pods from the server's cache, so that polling does not scan etcd.
+// The client writes the selector into Raw, so no two calls may share one.
+func podsOf(namespace, name string) []client.ListOption {
+	fromCache := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+	return []client.ListOption{client.InNamespace(namespace), client.MatchingLabels{copies.Label: name}, fromCache}
+}
 
 func (s suite) whyNoPod(ctx context.Context, c copies.Workload, waited time.Duration) error {
 	if waited > time.Second && strings.Contains(s.Server.Events(ctx, c.GetNamespace(), c.GetName()), "exceeded quota") {
