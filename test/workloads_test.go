@@ -158,9 +158,27 @@ func TestOneCopyStandsOnlyForWorkloadsOfItsShape(t *testing.T) {
 `, name, spec)
 	}
 	const countCopies = `test "$(kubectl get events --field-selector reason=Scheduled -o name | grep -c alike)" = 1`
-	walkCommand(t, "--from", "1.34.3", "--no-probes", "--ready-timeout", "8s", "-f", writeFile(t, "many.yaml", manifest), "--check", countCopies).run().
-		only("failed", "Deployment/no-account can get new pods", "Deployment/no-scheduler-1 can get new pods", "Deployment/no-scheduler-2 can get new pods").
-		exits(1, "one got a real copy")
+	walk := func(manifest string, args ...string) *invocation {
+		return walkCommand(t, append(args, "--from", "1.34.3", "--no-probes", "--ready-timeout", "8s", "-f", writeFile(t, "many.yaml", manifest))...).run()
+	}
+	broken := []string{"Deployment/no-account can get new pods", "Deployment/no-scheduler-1 can get new pods", "Deployment/no-scheduler-2 can get new pods"}
+	walk(manifest, "--check", countCopies).only("failed", broken...).exits(1, "one got a real copy")
+
+	// This policy lets a dry run of the pod in, and refuses it only from its controller.
+	walk(`---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: no-seven}, spec: {
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
+  validations: [{expression: "request.dryRun || object.spec.containers[0].image != 'alike-7'"}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: no-seven},
+  spec: {policyName: no-seven, validationActions: [Deny]}}
+`+manifest, "--dwell", "3s").only("failed", append([]string{"Deployment/alike-7 can get new pods"}, broken...)...)
+}
+
+func TestTheNameOfAnAddonsPartIsFreeWithoutThatAddon(t *testing.T) {
+	inFullRun(t)
+	walkCommand(t, "--from", "1.34.3", "--no-probes", "--addon", "olm-catalog=exec:kubectl create configmap mine && exec sleep 600",
+		"--check", "kubectl wait --for=create configmap/mine").withKubectl().run().passes()
 }
 
 func TestANodeWithHundredsOfPodsIsDrained(t *testing.T) {

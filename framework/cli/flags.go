@@ -117,9 +117,21 @@ func (f *planFlags) assemble() (p plan.Plan, err error) {
 		}
 	}
 	p.WorkersGiven = p.WorkersGiven || f.cmd.Flags().Changed("workers")
-	// A controller comes last, when its CRDs are there.
-	p.Install = append(p.Install, f.processes...)
+	for _, process := range f.processes {
+		if isPartOfAnAddon(p, process.Name) {
+			set(&p.Addons, process.Name, "exec:"+process.Exec)
+		} else { // A controller comes last, when its CRDs are there.
+			p.Install = append(p.Install, process)
+		}
+	}
 	return p, nil
+}
+
+// isPartOfAnAddon reports whether a name is that of a second command of an add-on which the plan runs as a command.
+func isPartOfAnAddon(p plan.Plan, name string) bool {
+	return slices.ContainsFunc(fixtures.Addons(), func(d addon.Definition) bool {
+		return d.Name == name && d.Part != "" && strings.HasPrefix(p.Addons[d.Requires[0]], "exec:")
+	})
 }
 
 // fromHere returns a path from the command line as the plan must hold it.
@@ -138,7 +150,7 @@ func (f *planFlags) addAddon(p *plan.Plan, value string) error {
 	if !found {
 		return fmt.Errorf("%q: write NAME=SOURCE, such as olm=exec:./olm", value)
 	}
-	known := slices.ContainsFunc(fixtures.Addons(), func(d addon.Definition) bool { return d.Name == name })
+	known := slices.ContainsFunc(fixtures.Addons(), func(d addon.Definition) bool { return d.Name == name && d.Part == "" })
 	if command, isExec := strings.CutPrefix(source, "exec:"); isExec && !known {
 		f.processes = append(f.processes, plan.Entry{Name: name, Source: plan.Source{Exec: command}})
 		return nil

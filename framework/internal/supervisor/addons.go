@@ -91,14 +91,20 @@ func (a *addons) find(name string) (*hosted, error) {
 	return nil, fmt.Errorf("no add-on %s is running: the spec must declare it with NeedsAddon", name)
 }
 
-// start starts an add-on, in place of any earlier one of its name.
-func (a *addons) start(ctx context.Context, spec addon.Spec) (control.Addon, error) {
-	h := &hosted{spec: spec, definition: userDefinition(spec.Name), info: control.Addon{Name: spec.Name, Source: spec.Source}}
-	for _, definition := range a.definitions {
-		if definition.Name == spec.Name {
-			h.definition = definition
+// definitionOf takes a part's name, without the command that it goes with, for one of the user's own.
+func (a *addons) definitionOf(name string) addon.Definition {
+	for _, d := range a.definitions {
+		goesWith := func(h *hosted) bool { return h.spec.Name == d.Requires[0] && h.spec.Source == addon.Exec }
+		if d.Name == name && (d.Part == "" || slices.ContainsFunc(a.all(), goesWith)) {
+			return d
 		}
 	}
+	return userDefinition(name)
+}
+
+// start starts an add-on, in place of any earlier one of its name.
+func (a *addons) start(ctx context.Context, spec addon.Spec) (control.Addon, error) {
+	h := &hosted{spec: spec, definition: a.definitionOf(spec.Name), info: control.Addon{Name: spec.Name, Source: spec.Source}}
 	if h.definition.ExitsCleanly {
 		a.log.Declare(history.Effect{Kind: history.ExitsCleanly, By: "the add-on", Program: spec.Name})
 	}
