@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,9 +68,6 @@ func (s *supervisor) cordon(ctx context.Context, name string, cordoned bool) err
 	})
 }
 
-// usualPods is a kubelet's default limit. A simulated node may hold far more, and evicting all at once would hold up the controllers.
-const usualPods = 110
-
 // drain uses kubectl's choice of pods and its evictions, but does its own
 // waiting: kubectl pauses for seconds and drops the reason for a refusal.
 func (s *supervisor) drain(ctx context.Context, node string) error {
@@ -92,41 +90,62 @@ func (s *supervisor) drain(ctx context.Context, node string) error {
 		evicted := s.snapshot().Evicted[earlier:]
 		s.log.Declare(history.Effect{Kind: history.Drains, By: history.ByDrain, From: began, To: time.Now(), Node: node, Pods: evicted})
 	}()
-	for pods := range slices.Chunk(list.Pods(), usualPods) {
-		if err := s.evictAll(ctx, *helper, evictions, pods); err != nil {
-			return fmt.Errorf("node %s cannot be drained: %w", node, err)
+	evict := func(ctx context.Context, pod corev1.Pod) error { return s.evict(ctx, *helper, evictions, pod) }
+	if err := evictInGroups(ctx, list.Pods(), s.config.DrainTimeout, evict, s.awaitGone); err != nil {
+		return fmt.Errorf("node %s cannot be drained: %w", node, err)
+	}
+	return nil
+}
+
+// usualPods is a kubelet's default limit. A simulated node may hold far more.
+const usualPods = 110
+
+// evictInGroups gives each usualPods their own time limit. Where there are more, it sends one
+// request at a time: controllers work on several, so they keep up however slow the machine is,
+// and the controller probe does not wait behind the drain's own work.
+func evictInGroups(ctx context.Context, pods []corev1.Pod, limit time.Duration,
+	evict func(context.Context, corev1.Pod) error, awaitGone func(context.Context, []corev1.Pod) error,
+) error {
+	requests := semaphore.NewWeighted(usualPods)
+	if len(pods) > usualPods {
+		requests = semaphore.NewWeighted(1)
+	}
+	try := func(ctx context.Context, pod corev1.Pod) error {
+		if err := requests.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer requests.Release(1)
+		return evict(ctx, pod)
+	}
+	for due := range slices.Chunk(pods, usualPods) {
+		ctx, cancel := await.Limit(ctx, limit)
+		var group errgroup.Group
+		for _, pod := range due {
+			group.Go(func() error { return await.Until(ctx, func(ctx context.Context) error { return try(ctx, pod) }) })
+		}
+		err := group.Wait()
+		if err == nil {
+			err = awaitGone(ctx, due)
+		}
+		if cancel(); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *supervisor) evictAll(ctx context.Context, helper drain.Helper, evictions schema.GroupVersion, pods []corev1.Pod) error {
-	ctx, cancel := await.Limit(ctx, s.config.DrainTimeout)
-	defer cancel()
+func (s *supervisor) evict(ctx context.Context, helper drain.Helper, evictions schema.GroupVersion, pod corev1.Pod) error {
+	var live corev1.Pod
+	err := s.client.Get(ctx, client.ObjectKeyFromObject(&pod), &live)
+	if err != nil || live.UID != pod.UID || live.DeletionTimestamp != nil {
+		return client.IgnoreNotFound(err)
+	}
 	helper.Ctx = ctx
-	var group errgroup.Group
-	for _, pod := range pods {
-		group.Go(func() error { return s.evict(ctx, &helper, evictions, pod) })
+	if err := helper.EvictPod(pod, evictions); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("pod %s/%s cannot be evicted: %w", pod.Namespace, pod.Name, nameBudget(err, pod.Namespace))
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return s.awaitGone(ctx, pods)
-}
-
-func (s *supervisor) evict(ctx context.Context, helper *drain.Helper, evictions schema.GroupVersion, pod corev1.Pod) error {
-	return await.Until(ctx, func(ctx context.Context) error {
-		var live corev1.Pod
-		err := s.client.Get(ctx, client.ObjectKeyFromObject(&pod), &live)
-		if err != nil || live.UID != pod.UID || live.DeletionTimestamp != nil {
-			return client.IgnoreNotFound(err)
-		}
-		if err := helper.EvictPod(pod, evictions); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("pod %s/%s cannot be evicted: %w", pod.Namespace, pod.Name, nameBudget(err, pod.Namespace))
-		}
-		s.update(func(status *control.Status) { status.Evicted = append(status.Evicted, pod.UID) })
-		return nil
-	})
+	s.update(func(status *control.Status) { status.Evicted = append(status.Evicted, pod.UID) })
+	return nil
 }
 
 // awaitGone asks once for all pods, since asking for each of hundreds keeps the server from removing them.
