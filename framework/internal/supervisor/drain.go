@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,8 +88,11 @@ func (s *supervisor) drain(ctx context.Context, node string) error {
 		evicted := s.snapshot().Evicted[earlier:]
 		s.log.Declare(history.Effect{Kind: history.Drains, By: history.ByDrain, From: began, To: time.Now(), Node: node, Pods: evicted})
 	}()
-	evict := func(ctx context.Context, pod corev1.Pod) error { return s.evict(ctx, *helper, evictions, pod) }
-	if err := evictInGroups(ctx, list.Pods(), s.config.DrainTimeout, evict, s.awaitGone); err != nil {
+	pods := list.Pods()
+	err = evictAll(ctx, pods, s.config.DrainTimeout,
+		func(ctx context.Context, pod corev1.Pod) error { return s.evict(ctx, *helper, evictions, pod) },
+		func(ctx context.Context) error { return s.awaitGone(ctx, node, pods) })
+	if err != nil {
 		return fmt.Errorf("node %s cannot be drained: %w", node, err)
 	}
 	return nil
@@ -100,34 +101,49 @@ func (s *supervisor) drain(ctx context.Context, node string) error {
 // usualPods is a kubelet's default limit. A simulated node may hold far more.
 const usualPods = 110
 
-// evictInGroups gives each usualPods their own time limit. Where there are more, it sends one
-// request at a time: controllers work on several, so they keep up however slow the machine is,
-// and the controller probe does not wait behind the drain's own work.
-func evictInGroups(ctx context.Context, pods []corev1.Pod, limit time.Duration,
-	evict func(context.Context, corev1.Pod) error, awaitGone func(context.Context, []corev1.Pod) error,
-) error {
-	requests := semaphore.NewWeighted(usualPods)
+// eviction tries once to evict a pod.
+type eviction func(context.Context, corev1.Pod) error
+
+// evictAll evicts the pods of a usual node at once, as kubectl does.
+func evictAll(ctx context.Context, pods []corev1.Pod, limit time.Duration, evict eviction, awaitGone func(context.Context) error) error {
 	if len(pods) > usualPods {
-		requests = semaphore.NewWeighted(1)
-	}
-	try := func(ctx context.Context, pod corev1.Pod) error {
-		if err := requests.Acquire(ctx, 1); err != nil {
+		if err := evictOneByOne(ctx, pods, limit, evict); err != nil {
 			return err
 		}
-		defer requests.Release(1)
-		return evict(ctx, pod)
+		pods = nil
 	}
-	for due := range slices.Chunk(pods, usualPods) {
-		ctx, cancel := await.Limit(ctx, limit)
-		var group errgroup.Group
-		for _, pod := range due {
-			group.Go(func() error { return await.Until(ctx, func(ctx context.Context) error { return try(ctx, pod) }) })
+	ctx, cancel := await.Limit(ctx, limit)
+	defer cancel()
+	var group errgroup.Group
+	for _, pod := range pods {
+		group.Go(func() error { return await.Until(ctx, func(ctx context.Context) error { return evict(ctx, pod) }) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return awaitGone(ctx)
+}
+
+// evictOneByOne gives each pod its own time. Controllers work on several objects at once, so they
+// keep up however slow the machine is, and the controller probe does not wait behind the drain.
+func evictOneByOne(ctx context.Context, pods []corev1.Pod, limit time.Duration, evict eviction) error {
+	// A refused pod waits until the end, since its budget may need a later one replaced.
+	var refused []corev1.Pod
+	for _, pod := range pods {
+		err := await.Within(ctx, limit, func(ctx context.Context) error {
+			err := evict(ctx, pod)
+			if errors.Is(err, errBudget) {
+				refused = append(refused, pod)
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			return err
 		}
-		err := group.Wait()
-		if err == nil {
-			err = awaitGone(ctx, due)
-		}
-		if cancel(); err != nil {
+	}
+	for _, pod := range refused {
+		if err := await.Within(ctx, limit, func(ctx context.Context) error { return evict(ctx, pod) }); err != nil {
 			return err
 		}
 	}
@@ -149,14 +165,14 @@ func (s *supervisor) evict(ctx context.Context, helper drain.Helper, evictions s
 }
 
 // awaitGone asks once for all pods, since asking for each of hundreds keeps the server from removing them.
-func (s *supervisor) awaitGone(ctx context.Context, pods []corev1.Pod) error {
+func (s *supervisor) awaitGone(ctx context.Context, node string, pods []corev1.Pod) error {
 	due := map[types.UID]bool{}
 	for _, pod := range pods {
 		due[pod.UID] = true
 	}
 	return await.Until(ctx, func(ctx context.Context) error {
 		var left corev1.PodList
-		if err := s.client.List(ctx, &left, client.MatchingFields{"spec.nodeName": pods[0].Spec.NodeName}); err != nil {
+		if err := s.client.List(ctx, &left, client.MatchingFields{"spec.nodeName": node}); err != nil {
 			return err
 		}
 		for _, pod := range left.Items {
@@ -168,13 +184,16 @@ func (s *supervisor) awaitGone(ctx context.Context, pods []corev1.Pod) error {
 	})
 }
 
-var budgetInCause = regexp.MustCompile(`disruption budget (\S+) (.*)`)
+var (
+	budgetInCause = regexp.MustCompile(`disruption budget (\S+) (.*)`)
+	errBudget     = errors.New("PodDisruptionBudget")
+)
 
 // nameBudget brings the budget's name out of the refusal's details.
 func nameBudget(refusal error, namespace string) error {
 	cause, _ := apierrors.StatusCause(refusal, "DisruptionBudget")
 	if found := budgetInCause.FindStringSubmatch(cause.Message); found != nil {
-		return fmt.Errorf("PodDisruptionBudget %s/%s %s", namespace, found[1], found[2])
+		return fmt.Errorf("%w %s/%s %s", errBudget, namespace, found[1], found[2])
 	}
 	return refusal
 }

@@ -2,10 +2,7 @@ package supervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -14,63 +11,58 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// evictions plays a server that takes 100 ms over each request.
-type evictions struct {
-	// refused is a pod whose budget allows no eviction.
-	refused string
+// slowServer takes a second over each eviction.
+type slowServer struct {
+	// firstNeeds is the pod that must go before the budget of pod-0 lets that go.
+	firstNeeds string
 
-	mu                  sync.Mutex
-	open, most, evicted int
-	groups              []int
+	mu         sync.Mutex
+	open, most int
+	evicted    map[string]bool
 }
 
-func (e *evictions) evict(_ context.Context, pod corev1.Pod) error {
-	e.mu.Lock()
-	e.open++
-	e.most = max(e.most, e.open)
-	e.mu.Unlock()
-	<-time.After(100 * time.Millisecond)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.open--; pod.Name == e.refused {
-		return errors.New("its budget allows none")
+func (s *slowServer) evict(ctx context.Context, pod corev1.Pod) error {
+	s.mu.Lock()
+	s.open++
+	s.most = max(s.most, s.open)
+	s.mu.Unlock()
+	<-time.After(time.Second)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open--; pod.Name == "pod-0" && !s.evicted[s.firstNeeds] {
+		return fmt.Errorf("%w allows none", errBudget)
 	}
-	e.evicted++
-	return nil
+	s.evicted[pod.Name] = true
+	return ctx.Err()
 }
 
-func (e *evictions) drain(ctx context.Context, count int) error {
-	pods := make([]corev1.Pod, count)
-	for n := range pods {
-		pods[n].Name = fmt.Sprint("pod-", n)
-	}
-	return evictInGroups(ctx, pods, 20*time.Second, e.evict, func(_ context.Context, gone []corev1.Pod) error {
-		e.groups = append(e.groups, len(gone))
-		return nil
-	})
-}
-
-func TestOnlyANodeWithMorePodsThanUsualIsDrainedOneAtATime(t *testing.T) {
+func TestOnlyANodeWithMorePodsThanUsualIsDrainedOneByOne(t *testing.T) {
 	for _, c := range []struct {
-		pods, atOnce int
-		groups       []int
-	}{{0, 0, nil}, {110, 110, []int{110}}, {111, 1, []int{110, 1}}, {300, 1, []int{110, 110, 80}}} {
+		pods, atOnce, evicted int
+		firstNeeds, ends      string
+	}{
+		{110, 110, 110, "pod-109", "awaited"},
+		{111, 1, 111, "pod-110", "awaited"},
+		{1000, 1, 1000, "pod-999", "awaited"},
+		{110, 110, 109, "none", "gave up after 20s: PodDisruptionBudget allows none"},
+		{111, 1, 110, "none", "gave up after 20s: PodDisruptionBudget allows none"},
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			var server evictions
-			err := server.drain(t.Context(), c.pods)
-			if err != nil || server.evicted != c.pods || server.most != c.atOnce || !slices.Equal(server.groups, c.groups) {
-				t.Errorf("%+v: %v; evicted %d, %d at once, in groups of %v", c, err, server.evicted, server.most, server.groups)
+			pods := make([]corev1.Pod, c.pods)
+			for n := range pods {
+				pods[n].Name = fmt.Sprint("pod-", n)
+			}
+			server, ends := slowServer{firstNeeds: c.firstNeeds, evicted: map[string]bool{}}, ""
+			err := evictAll(t.Context(), pods, 20*time.Second, server.evict, func(ctx context.Context) error {
+				ends = "awaited"
+				return ctx.Err()
+			})
+			if err != nil {
+				ends = err.Error()
+			}
+			if ends != c.ends || len(server.evicted) != c.evicted || server.most != c.atOnce {
+				t.Errorf("%+v: %s; evicted %d, %d at once", c, ends, len(server.evicted), server.most)
 			}
 		})
 	}
-}
-
-func TestARefusedEvictionHoldsUpNoOtherOfItsGroupAndKeepsItsReason(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server := evictions{refused: "pod-0"}
-		err := server.drain(t.Context(), 300)
-		if !strings.Contains(fmt.Sprint(err), "gave up after 20s: its budget allows none") || server.evicted != 109 {
-			t.Errorf("%v; evicted %d", err, server.evicted)
-		}
-	})
 }
