@@ -42,6 +42,20 @@ func TestABudgetThatBlocksTheDrainEndsTheWalk(t *testing.T) {
 	run.failsAt("1.34.3/drain/worker-1", "the step finishes", "PodDisruptionBudget default/single")
 }
 
+func TestANodeWithMorePodsThanUsualIsDrainedWithinItsBudget(t *testing.T) {
+	inFullRun(t)
+	walk := func(mayBeAway string, args ...string) *invocation {
+		return walkCommand(t, append(args, "--from", "1.34.3", "--to", "1.34.3", "-f", writeFile(t, "many.yaml", `
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: many}, spec: {replicas: 240, selector: {matchLabels: {app: many}},
+  template: {metadata: {labels: {app: many}}, spec: {containers: [{name: main, image: none}]}}}}
+---
+{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: many}, spec: {selector: {matchLabels: {app: many}}, maxUnavailable: `+mayBeAway+`}}
+`))...).run()
+	}
+	walk("5").passes()
+	walk("0", "--drain-timeout", "3s").failsAt("1.34.3/drain/worker-1", "the step finishes", "PodDisruptionBudget default/many")
+}
+
 func TestAFieldThatTheOlderServerErases(t *testing.T) {
 	inFullRun(t)
 	const check = "DaemonSet/confined survives a write through the oldest API server"
