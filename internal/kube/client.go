@@ -90,22 +90,28 @@ type Clients struct {
 }
 
 // Connect returns retrying clients for a kubeconfig. It sends no request.
-func Connect(kubeconfig string) (*Clients, error) {
+func Connect(kubeconfig string) (*Clients, error) { return ConnectUntil(kubeconfig, nil) }
+
+// ConnectUntil is Connect, but once ended is closed no request waits for the
+// server. Clean-up and discovery have no context that would stop them.
+func ConnectUntil(kubeconfig string, ended <-chan struct{}) (*Clients, error) {
 	plain, err := Load(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	return ForConfig(plain)
+	return newClients(plain, ended)
 }
 
 // ForConfig is Connect for a configuration that is already loaded.
-func ForConfig(plain *rest.Config) (*Clients, error) {
+func ForConfig(plain *rest.Config) (*Clients, error) { return newClients(plain, nil) }
+
+func newClients(plain *rest.Config, ended <-chan struct{}) (*Clients, error) {
 	ready, err := Readiness(plain)
 	if err != nil {
 		return nil, err
 	}
 	c := &Clients{Plain: plain, Config: rest.CopyConfig(plain)}
-	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return retrying{next, ready} })
+	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return retrying{next, ready, ended} })
 	if c.Typed, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return nil, err
 	}

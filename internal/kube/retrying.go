@@ -77,6 +77,7 @@ func IsServerFault(err error) bool {
 type retrying struct {
 	next  http.RoundTripper
 	ready func(context.Context) error
+	ended <-chan struct{}
 }
 
 func (p retrying) WrappedRoundTripper() http.RoundTripper { return p.next }
@@ -101,12 +102,21 @@ func (p retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 		if response != nil {
 			_ = response.Body.Close()
 		}
-		if err := await.Within(ctx, time.Until(deadline).Round(time.Second), p.ready); err != nil {
+		if err := await.Within(ctx, time.Until(deadline).Round(time.Second), p.readyUnlessEnded); err != nil {
 			return nil, fmt.Errorf("the API server is not ready: %w", err)
 		}
 		if request, err = rewound(request); err != nil {
 			return nil, err
 		}
+	}
+}
+
+func (p retrying) readyUnlessEnded(ctx context.Context) error {
+	select {
+	case <-p.ended:
+		return await.Final(p.ready(ctx))
+	default:
+		return p.ready(ctx)
 	}
 }
 

@@ -45,3 +45,31 @@ func TestRequestsAreRepeatedOnlyWhileTheServerIsNotReady(t *testing.T) {
 		}
 	}
 }
+
+func TestNoRequestWaitsForTheServerOnceTheRunHasEnded(t *testing.T) {
+	ended := make(chan struct{})
+	var checks atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/readyz" && checks.Add(1) == 3 {
+			close(ended)
+		}
+		if checks.Load() < 10 { // A request that went on waiting would succeed.
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer server.Close()
+	clients, err := newClients(&rest.Config{Host: server.URL}, ended)
+	if err != nil {
+		t.Fatal(err)
+	}
+	remove := func() error {
+		return clients.Typed.CoreV1().Pods("a").Delete(t.Context(), "copy", metav1.DeleteOptions{})
+	}
+	if err := remove(); err == nil || checks.Load() != 4 {
+		t.Errorf("after %d checks of readiness: %v", checks.Load(), err)
+	}
+	checks.Store(10)
+	if err := remove(); err != nil {
+		t.Errorf("a server that is ready: %v", err)
+	}
+}

@@ -44,6 +44,8 @@ type Config struct {
 	Say    func(string)
 	// Warn reports a warning at the current stage; Limit, what could not be checked.
 	Warn, Limit func(string)
+	// Ended is closed when the run is interrupted or its cluster dies.
+	Ended <-chan struct{}
 }
 
 // Installation is the user's things on one cluster, through all stages.
@@ -93,7 +95,7 @@ func (in *Installation) connect(status control.Status) error {
 	in.Status, in.Server, in.Oldest, in.Newest = status, nil, nil, nil
 	versions := status.Acting().Of(skew.APIServer)
 	for _, address := range status.APIServers {
-		server, err := connect(address.Kubeconfig, versions.On(address.Node).Oldest(), &in.Warnings)
+		server, err := in.newServer(address.Kubeconfig, versions.On(address.Node).Oldest())
 		if err != nil {
 			return err
 		}

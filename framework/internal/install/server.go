@@ -39,13 +39,13 @@ type Server struct {
 	webhooks webhookWait
 }
 
-func connect(kubeconfig string, version skew.Version, warnings rest.WarningHandlerWithContext) (*Server, error) {
-	clients, err := kube.Connect(kubeconfig)
+func (in *Installation) newServer(kubeconfig string, version skew.Version) (*Server, error) {
+	clients, err := kube.ConnectUntil(kubeconfig, in.Ended)
 	if err != nil {
 		return nil, err
 	}
 	config := rest.CopyConfig(clients.Config)
-	config.WarningHandler, config.WarningHandlerWithContext = nil, warnings
+	config.WarningHandler, config.WarningHandlerWithContext = nil, &in.Warnings
 	s := &Server{Clients: clients, Version: version, served: map[schema.GroupVersion][]metav1.APIResource{}}
 	s.dynamic, err = dynamic.NewForConfig(config)
 	return s, err

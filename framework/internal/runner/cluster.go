@@ -40,8 +40,10 @@ func (s *session) withCluster(
 	if s.supervisor, err = supervisor.Launch(ctx, config, s.Progress.Say); err != nil {
 		return "", fmt.Errorf("the baseline cluster did not start: %w", err)
 	}
-	s.connect()
-	err = s.watched(ctx, work)
+	err = s.watched(ctx, func(ctx context.Context) error {
+		s.connect(ctx)
+		return work(ctx)
+	})
 	s.recorder.Stop()
 	s.Progress.Live("collecting logs and cleaning up")
 	s.collectLogs(ctx)

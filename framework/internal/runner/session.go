@@ -86,7 +86,7 @@ func (s *session) savePlan() error {
 }
 
 // connect makes the recorder and the installation, once there is a supervisor.
-func (s *session) connect() {
+func (s *session) connect(ctx context.Context) {
 	provider := s.Plan.Capabilities()
 	config := recorder.Config{Log: s.reporter.Log, Watch: provider.Managed, Key: s.key}
 	if s.keepsAuditLog() {
@@ -97,7 +97,7 @@ func (s *session) connect() {
 		Plan: s.Plan, Entries: s.Entries, Supervisor: s.supervisor.Client, Recorder: s.recorder, Secrets: s.reporter.Secrets,
 		TempDir: s.run.Dir, ReadyTimeout: cmp.Or(s.Plan.ReadyTimeout, provider.ReadyTimeout),
 		Kubectl: func(v skew.Version) string { return s.kubectl[v] },
-		LogDir:  s.folder.stageLogs, Say: s.Progress.Say, Warn: s.reporter.Warn, Limit: s.reporter.Limit,
+		LogDir:  s.folder.stageLogs, Say: s.Progress.Say, Warn: s.reporter.Warn, Limit: s.reporter.Limit, Ended: ctx.Done(),
 	})
 }
 
