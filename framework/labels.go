@@ -49,6 +49,15 @@ func Since(version string) ginkgo.Labels {
 	return ginkgo.Label(sincePrefix + skew.MustParse(version).String())
 }
 
+// DependsOn names the components whose behaviour a spec is about. Its pass is then carried over a step that changes none of
+// them, nor the API server or an add-on. A spec without it runs at every stage, and so does a survival spec.
+func DependsOn(components ...skew.Component) (labels ginkgo.Labels) {
+	for _, component := range components {
+		labels = append(labels, control.LabelDependsPrefix+string(component))
+	}
+	return labels
+}
+
 // Has reports whether the cluster has a capability.
 func (f *Framework) Has(c Capability) bool { return f.lacks(c) == "" }
 

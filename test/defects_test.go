@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
 // row says what makes a spec fail, and with which words.
@@ -79,12 +76,7 @@ func TestDefectsOnLocal(t *testing.T) {
 	withClusters(t)
 	walks := localDefects()
 	if os.Getenv("SKEWWALK_TEST_ALL") == "" {
-		seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DEFECTS_SEED"), fmt.Sprint(time.Now().Unix())), 10, 64)
-		must(t, err)
-		t.Logf("DEFECTS_SEED=%d", seed)
-		walks = slices.DeleteFunc(walks, func(w defectWalk) bool { return w.slow })
-		n := rand.New(rand.NewPCG(seed, 0)).IntN(len(walks))
-		walks = walks[n : n+1]
+		walks = seededPart(t, slices.DeleteFunc(walks, func(w defectWalk) bool { return w.slow }))
 	}
 	for _, walk := range walks {
 		t.Run(walk.name, func(t *testing.T) {

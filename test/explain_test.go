@@ -146,3 +146,24 @@ func TestExplainSaysWhenNoChartVersionPasses(t *testing.T) {
 	run := walkCommand(t, "--plan", gateways(t, "1.0.0", "1.1.0", "1.3.0"), "--explain").run().exits(1, "No version passes", "minAvailable")
 	run.mustContain(run.file("report.json"), `"chartVersion": ""`)
 }
+
+func TestExplainSearchesTheHelmReleasesOfASnapshot(t *testing.T) {
+	inFullRun(t)
+	var versions []charttest.Files
+	for version, api := range map[string]string{"1.0.0": "v1beta1", "1.1.0": "v1beta1", "1.2.0": "v1"} {
+		versions = append(versions, charttest.Files{
+			"Chart.yaml": "{apiVersion: v2, name: gateway, version: " + version + "}",
+			"templates/a.yaml": "{{ if .Values.budget }}\napiVersion: policy/" + api + "\nkind: PodDisruptionBudget\nmetadata: {name: gateway}\n" +
+				"spec: {maxUnavailable: 1}\n{{ end }}",
+		})
+	}
+	repository := charttest.Serve(t, versions...).Repository
+	source := keep(t, "--from", "1.24.3", "--plan",
+		planFile(t, "install: [{helm: {chart: gateway, version: 1.0.0, repository: '"+repository+"', set: [budget=true, word=own-value-42]}}]"))
+	dir, _ := snapshotOf(t, source.kubeconfig)
+	holdsNone(t, dir, "own-value-42")
+	run := walkCommand(t, "--snapshot", dir, "--to", "1.25.3", "--no-probes", "--nodes", "never", "--explain").run().
+		exits(1, "gateway 1.0.0", "--source chart://gateway=")
+	command(t, "explain", run.dir, "--source", "chart://gateway="+repository).run().exits(0, "Upgrade the chart gateway to 1.2.0 before Kubernetes")
+	walkCommand(t, "--plan", filepath.Join(run.dir, "remedy.yaml")).run().passes()
+}

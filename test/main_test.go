@@ -74,7 +74,7 @@ type walkReport struct {
 	} `json:"probes"`
 }
 
-type result struct{ Suite, Name, Status, Message string }
+type result struct{ Suite, Name, Status, Message, CarriedFrom string }
 
 type finding struct {
 	Kind, Stage, Step, Message, Remedy string

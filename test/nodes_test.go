@@ -2,8 +2,13 @@ package test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const nodesDir = "testdata/nodes/"
@@ -70,4 +75,26 @@ func TestBadNodeOptionsNameTheChoices(t *testing.T) {
 	} {
 		nodeWalk(t, strings.Fields(args)...).exits(2, want)
 	}
+}
+
+func TestReplacementGoesWithHopsAndRollback(t *testing.T) {
+	inFullRun(t)
+	run := walkCommand(t, "--from", "1.32.3", "--to", "1.33.4,1.34.3", "--platform", "eks", "--nodes", "last", "--rollback", "--no-probes",
+		"-f", nodesDir+"with-budget.yaml", "-f", "testdata/untouched-workloads.yaml").run().passes()
+	run.mustContain(fmt.Sprint(run.Stages), "1.34.3/replace-node/worker-2", "rollback/")
+}
+
+func TestNothingIsLeftAfterAnInterruptDuringAReplacement(t *testing.T) {
+	withClusters(t)
+	// The budget holds the drain, so the walk stays in the step once the new node is there.
+	const note = `test "$SKEWWALK_STEP" = kube-scheduler || exit 0; cp "$KUBECONFIG" "$SKEWWALK_STATE/kubeconfig"; echo $$ >"$SKEWWALK_STATE/pid"`
+	run := walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--node-strategy", "replace", "--drain-timeout", "5m", "--no-probes", "--workers", "1",
+		"-f", "testdata/budget-blocks-drain.yaml", "--check", note).start()
+	state := filepath.Join(run.dir, "state", "commands")
+	readNumber(t, filepath.Join(state, "pid"))
+	cluster := kept{kubeconfig: filepath.Join(state, "kubeconfig")}.connect(t)
+	eventually(t, func() error { return cluster.Get(t.Context(), client.ObjectKey{Name: "worker-2"}, &corev1.Node{}) })
+	family, _ := run.signal(syscall.SIGINT, true, "")
+	run.wait().exits(130, "INTERRUPTED")
+	awaitEnd(t, family...)
 }

@@ -2,6 +2,7 @@ package skew
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -114,6 +115,15 @@ func (s Step) String() string {
 		text += " (rollback)"
 	}
 	return text
+}
+
+// Touches reports whether the step may change how one of the components acts. A drain touches the kubelets. An add-on
+// can touch anything, through admission, and so can a step that someone else took.
+func (s Step) Touches(components ...Component) bool {
+	if s.Drain && slices.Contains(components, Kubelet) || !s.Drain && len(s.Changes) == 0 {
+		return true
+	}
+	return slices.ContainsFunc(s.Changes, func(c Change) bool { return slices.Contains(components, c.Component) })
 }
 
 func (s Step) raises() bool { return s.Kind == StepEmulatedVersion && len(s.Changes) > 0 }

@@ -85,28 +85,33 @@ func (a app) runCommand(ctx context.Context, args []string) error {
 	log.SetLogger(logr.Discard())
 
 	parsed := false
-	root := &cobra.Command{
-		Use:   "skewwalk",
-		Short: "Walk a Kubernetes cluster through an upgrade, and name the step that broke something",
-		Example: `  skewwalk run --from 1.33 --to 1.34
-  skewwalk run --from 1.33 --to 1.34 -f deploy/`,
-		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmd.ValidateRequiredFlags()
-			parsed = err == nil
-			return err
-		},
+	root := a.rootCmd()
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateRequiredFlags()
+		parsed = err == nil
+		return err
 	}
-	root.AddCommand(
-		a.runCmd(), a.planCmd(), a.verifyCmd(), a.snapshotCmd(), a.explainCmd(), a.bisectCmd(), a.matrixCmd(),
-		reportCmd(), a.listCmd(), a.doctorCmd(), cleanCmd(), versionCmd(),
-	)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !parsed {
 		return exit.Usagef("%w\n\"%s --help\" lists what is valid", err, cmd.CommandPath())
 	}
 	return err
+}
+
+func (a app) rootCmd() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "skewwalk",
+		Short: "Walk a Kubernetes cluster through an upgrade, and name the step that broke something",
+		Example: `  skewwalk run --from 1.33 --to 1.34
+  skewwalk run --from 1.33 --to 1.34 -f deploy/`,
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.AddCommand(
+		a.runCmd(), a.planCmd(), a.verifyCmd(), a.snapshotCmd(), a.explainCmd(), a.bisectCmd(), a.matrixCmd(),
+		reportCmd(), a.listCmd(), a.doctorCmd(), cleanCmd(), versionCmd(),
+	)
+	return root
 }
 
 // onlyFlags suits a command that takes manifests, before which -f is easily forgotten.

@@ -28,6 +28,8 @@ func (a app) explainCmd() *cobra.Command {
 	}
 	output := formatFlag(cmd)
 	parallel := cmd.Flags().Uint("parallel", 0, "run up to `N` walks side by side (default by the number of cores)")
+	flags := &planFlags{cmd: cmd}
+	flags.addSource()
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// A link such as _artifacts/latest moves on with the next run.
 		dir, err := filepath.EvalSymlinks(args[0])
@@ -35,7 +37,7 @@ func (a app) explainCmd() *cobra.Command {
 			return exit.Usagef("no run's folder: %w", err)
 		}
 		r, err := explainFolder(cmd.Context(), dir, int(*parallel), func() (*input.Prepared, error) {
-			return a.prepareSaved(cmd.Context(), dir)
+			return a.prepareSaved(cmd.Context(), dir, flags)
 		})
 		if err != nil {
 			return err
@@ -77,8 +79,9 @@ func explainFolder(ctx context.Context, dir string, parallel int, prepare func()
 	return r, r.Write(dir)
 }
 
-func (a app) prepareSaved(ctx context.Context, dir string) (*input.Prepared, error) {
-	request, err := a.completeRequest(ctx, input.Request{}, &planFlags{file: filepath.Join(dir, runner.PlanFile)})
+func (a app) prepareSaved(ctx context.Context, dir string, flags *planFlags) (*input.Prepared, error) {
+	flags.file = filepath.Join(dir, runner.PlanFile)
+	request, err := a.completeRequest(ctx, input.Request{}, flags)
 	if err != nil {
 		return nil, err
 	}

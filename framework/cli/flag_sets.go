@@ -71,14 +71,7 @@ func (f *planFlags) ownThingsFlags() {
 		p.Templates.Files = append(p.Templates.Files, path)
 		return err
 	})
-	f.add("source", "URL=PATH_OR_URL", "read a Git, Helm or OCI source from a folder or a mirror", func(p *plan.Plan, text string) (err error) {
-		if url, place, _ := strings.Cut(text, "="); place != "" && !download.IsRemote(place) {
-			place, err = fromHere(p, place)
-			text = url + "=" + place
-		}
-		p.Sources = append(p.Sources, text)
-		return err
-	})
+	f.addSource()
 	f.add("refuse", "PATH", "offer manifests that the cluster must refuse, at every stage", func(p *plan.Plan, path string) (err error) {
 		path, err = fromHere(p, path)
 		p.Refuse = append(p.Refuse, path)
@@ -123,4 +116,15 @@ func walkFlags(cmd *cobra.Command) *planFlags {
 	f.add("runtime-config", "API=BOOL,...", "APIs to switch on the API servers", func(p *plan.Plan, value string) error { return addSwitches(&p.RuntimeConfig, value) })
 	f.add("component-flag", "COMPONENT[@V]=FLAG", "an extra flag, such as kube-apiserver=--v=4; with @V, only at that release", addComponentFlag)
 	return f
+}
+
+func (f *planFlags) addSource() {
+	f.add("source", "URL=PATH_OR_URL", "read a Git, Helm or OCI source from a folder or a mirror", func(p *plan.Plan, text string) (err error) {
+		if url, place, _ := strings.Cut(text, "="); place != "" && !download.IsRemote(place) {
+			place, err = fromHere(p, place)
+			text = url + "=" + place
+		}
+		p.Sources = append(p.Sources, text)
+		return err
+	})
 }

@@ -28,7 +28,7 @@ const (
 // The collector deleted a namespaced dependent that it saw before its
 // cluster-scoped owner, so instances vanished moments after they were ordered.
 func burstSpec(p *platform) {
-	It("loses nothing to the garbage collector when provisions arrive at once (kubernetes#54940)", framework.Regression, framework.Conformance, func(ctx context.Context) {
+	It("loses nothing to the garbage collector when provisions arrive at once (kubernetes#54940)", framework.DependsOn(skew.ControllerManager), framework.Regression, framework.Conformance, func(ctx context.Context) {
 		size := smallBurst
 		if p.Stage.Changed(skew.APIServer, skew.ControllerManager) {
 			size = fullBurst

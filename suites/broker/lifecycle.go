@@ -15,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 )
 
@@ -36,7 +37,7 @@ type service struct {
 }
 
 func lifecycleSpecs(p *platform) {
-	It("lists, provisions, binds, unbinds and deprovisions an ephemeral Jenkins with a generated password", framework.Conformance, func(ctx context.Context) {
+	It("lists, provisions, binds, unbinds and deprovisions an ephemeral Jenkins with a generated password", framework.DependsOn(skew.ControllerManager), framework.Conformance, func(ctx context.Context) {
 		By("finding the template in the catalog")
 		serviceID := p.offer(ctx, ephemeral(p.AgentPod("v1")))
 		listed := p.awaitListed(ctx, serviceID)
@@ -67,7 +68,7 @@ func lifecycleSpecs(p *platform) {
 		p.expect(ctx, http.StatusGone, i.deprovision())
 	})
 
-	It("provisions a persistent Jenkins with the given parameters, and removes its claim with it", framework.Conformance, func(ctx context.Context) {
+	It("provisions a persistent Jenkins with the given parameters, and removes its claim with it", framework.DependsOn(skew.ControllerManager), framework.Conformance, func(ctx context.Context) {
 		given := parameters{"HOST": jenkinsHost, "USERNAME": "builder", "PASSWORD": rand.Text() + ` "é\`}
 		i := p.provide(ctx, p.offer(ctx, persistent(p.AgentPod("v1"))), given)
 		Expect(p.inventory(ctx).names()).To(ConsistOf(append(jenkinsObjects(i), "PersistentVolumeClaim/"+jenkins)))
@@ -83,7 +84,7 @@ func lifecycleSpecs(p *platform) {
 		p.awaitNothingLeft(ctx)
 	})
 
-	It("binds credentials that open the provisioned service", framework.Conformance, framework.Needs(framework.Kubelets), func(ctx context.Context) {
+	It("binds credentials that open the provisioned service", framework.DependsOn(skew.Scheduler, skew.Kubelet, skew.Proxy), framework.Conformance, framework.Needs(framework.Kubelets), func(ctx context.Context) {
 		i := p.provide(ctx, p.offer(ctx, ephemeral(p.AgentPod("v1"))), withHost())
 		bound := p.expect(ctx, http.StatusCreated, i.bind(newID())).Credentials
 

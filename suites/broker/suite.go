@@ -12,6 +12,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/internal/addon"
 )
@@ -30,7 +31,7 @@ var Suite = framework.Suite{Name: "broker", Specs: func() {
 		ownTemplateSpecs(&platform{Framework: framework.New()})
 	})
 	// Removing a spec's namespace is costly, so each covers a subject, not one request.
-	Describe("The template broker", framework.NeedsAddon(addonName), func() {
+	Describe("The template broker", framework.NeedsAddon(addonName), framework.DependsOn(skew.APIServer), func() {
 		p := &platform{Framework: framework.NewEmptying(&templatev1.Template{}, &appsv1.Deployment{})}
 		BeforeEach(func(ctx context.Context) {
 			p.enrol(ctx)

@@ -12,13 +12,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 )
 
 func placementSpecs(f *framework.Framework) {
 	d := daemon{f, "agent"}
 
-	It("runs one ready pod on each eligible node", func(ctx SpecContext) {
+	It("runs one ready pod on each eligible node", framework.DependsOn(skew.Scheduler, skew.Kubelet), func(ctx SpecContext) {
 		d.create(ctx)
 		d.awaitPods(ctx, "v1", eligibleNodes(ctx, f))
 	})
@@ -48,7 +49,7 @@ func placementSpecs(f *framework.Framework) {
 		d.awaitPods(ctx, "v1", remaining)
 	})
 
-	It("keeps off a tainted node until it tolerates the taint", Serial, framework.Disruptive, func(ctx SpecContext) {
+	It("keeps off a tainted node until it tolerates the taint", framework.DependsOn(skew.Scheduler), Serial, framework.Disruptive, func(ctx SpecContext) {
 		node := eligibleNodes(ctx, f)[0]
 		marker := daemon{f, "marker"}
 		onNode := func(spec *appsv1.DaemonSetSpec) {
@@ -77,7 +78,7 @@ func placementSpecs(f *framework.Framework) {
 		d.awaitPods(ctx, "v1", []string{node})
 	})
 
-	It("answers on each node with the release that it was given", framework.Needs(framework.Kubelets), func(ctx SpecContext) {
+	It("answers on each node with the release that it was given", framework.DependsOn(skew.Kubelet, skew.Proxy), framework.Needs(framework.Kubelets), func(ctx SpecContext) {
 		nodes := eligibleNodes(ctx, f)
 		d.create(ctx)
 		expectAnswers(ctx, f, d.awaitPods(ctx, "v1", nodes), "v1")

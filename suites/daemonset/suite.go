@@ -7,12 +7,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 )
 
 // Suite is the daemonset suite.
 var Suite = framework.Suite{Name: "daemonset", Specs: func() {
-	Describe("A DaemonSet", framework.Conformance, func() {
+	Describe("A DaemonSet", framework.DependsOn(skew.ControllerManager), framework.Conformance, func() {
 		f := framework.NewEmptying(&appsv1.DaemonSet{}, &corev1.Pod{})
 		placementSpecs(f)
 		rolloutSpecs(f)

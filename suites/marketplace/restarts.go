@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/suites/internal/olm"
 )
@@ -47,7 +48,7 @@ func restartSpecs(f *framework.Framework) {
 
 // drainSpec stands apart because it alone disturbs the other suites.
 func drainSpec(f *framework.Framework) {
-	It("keeps custom sources when its node is drained", framework.Regression, framework.Slow, framework.Needs(framework.Restarts), func(ctx SpecContext) {
+	It("keeps custom sources when its node is drained", framework.DependsOn(skew.Kubelet), framework.Regression, framework.Slow, framework.Needs(framework.Restarts), func(ctx SpecContext) {
 		old := f.Addon(ctx, addon)
 		if old.Node == "" {
 			Skip("needs the marketplace operator to run in a pod, and here it is a process on the host")

@@ -5,6 +5,7 @@ package marketplace
 import (
 	. "github.com/onsi/ginkgo/v2"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/suites/internal/olm"
 )
@@ -15,7 +16,7 @@ const addon = "marketplace"
 var Suite = framework.Suite{Name: "marketplace", Specs: func() {
 	olm.AddTypes()
 	// Every spec changes the cluster's one OperatorHub, so all are disruptive and no two run at once.
-	Describe("The marketplace operator", framework.NeedsAddon(addon), framework.Disruptive, framework.Conformance, func() {
+	Describe("The marketplace operator", framework.DependsOn(skew.APIServer), framework.NeedsAddon(addon), framework.Disruptive, framework.Conformance, func() {
 		f := framework.NewWithoutNamespace()
 		Describe("", Ordered, ContinueOnFailure, func() {
 			survivalSpec(f)

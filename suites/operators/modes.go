@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/suites/internal/olm"
 )
@@ -14,7 +15,7 @@ import (
 func namespacedSpecs(f *framework.Framework) {
 	operator := olm.Operator{API: widgets}
 
-	It("installs an operator for its own namespace", framework.Conformance, func(ctx SpecContext) {
+	It("installs an operator for its own namespace", framework.DependsOn(skew.ControllerManager, skew.Scheduler, skew.Kubelet), framework.Conformance, func(ctx SpecContext) {
 		installed := install(ctx, f, operator, f.Namespace, f.Namespace)
 		expectWatching(ctx, f, installed, widgets, f.Namespace)
 		createResource(ctx, f, widgets, f.Namespace).expectReconciled(ctx, f, operator)

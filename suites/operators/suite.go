@@ -8,6 +8,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/suites/internal/olm"
 )
@@ -27,7 +28,7 @@ const (
 // Suite is the operators suite.
 var Suite = framework.Suite{Name: "operators", Specs: func() {
 	olm.AddTypes()
-	Describe("OLM", framework.NeedsAddon(olm.Addon), func() {
+	Describe("OLM", framework.DependsOn(skew.APIServer), framework.NeedsAddon(olm.Addon), func() {
 		f := framework.NewEmptying(&v1alpha1.Subscription{}, &v1alpha1.CatalogSource{},
 			&v1alpha1.ClusterServiceVersion{}, &operatorsv1.OperatorGroup{}, &appsv1.Deployment{})
 		namespacedSpecs(f)

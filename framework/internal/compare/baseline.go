@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
 	"github.com/skewwalk/skewwalk/framework/internal/metrics"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/secrets"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
@@ -25,6 +27,15 @@ type Baseline struct {
 	Drained bool `json:"drained,omitempty"`
 
 	key fields.Key
+	// passes holds the results that passed at the last stage.
+	passes map[resultName]pass
+}
+
+type resultName struct{ suite, name string }
+
+type pass struct {
+	askedAt string
+	carried bool
 }
 
 // NewBaseline returns one without answers. key hides the credentials in it when it is stored.
@@ -46,6 +57,22 @@ func (b *Baseline) Metrics() metrics.ByComponent { return b.Exposed }
 
 // IsListed reports whether a change is in the report.
 func (b *Baseline) IsListed(subject, cause string) bool { return b.Listed[listing(subject, cause)] }
+
+// PassedAt returns the stage that last asked a question, if its result has passed from there on.
+func (b *Baseline) PassedAt(suite, name string) (stage string, sinceCarried bool) {
+	last := b.passes[resultName{suite, name}]
+	return last.askedAt, last.carried
+}
+
+// EndStage takes a stage's results once the history too has been judged.
+func (b *Baseline) EndStage(stage report.Stage) {
+	b.passes = make(map[resultName]pass, len(stage.Results))
+	for _, r := range stage.Results {
+		if r.Status == report.Passed {
+			b.passes[resultName{r.Suite, r.Name}] = pass{cmp.Or(r.CarriedFrom, stage.ID), r.CarriedFrom != ""}
+		}
+	}
+}
 
 func listing(subject, cause string) string { return subject + " " + cause }
 

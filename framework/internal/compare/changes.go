@@ -23,6 +23,8 @@ type difference struct {
 	message, remedy, before, after string
 	// usersOwn says that it affects something that the user set.
 	usersOwn bool
+	// afterGap says that the stage before did not ask.
+	afterGap bool
 	// result is the position of its result, under --strict.
 	result int
 }
@@ -170,7 +172,7 @@ func groups(list []difference) []*change {
 		}
 		g.Before, g.After = strings.TrimSpace(g.Before+"\n"+first.before), strings.TrimSpace(g.After+"\n"+first.after)
 		for _, d := range byCause[cause] {
-			g.usersOwn, g.results = g.usersOwn || d.usersOwn, append(g.results, d.result)
+			g.usersOwn, g.AfterGap, g.results = g.usersOwn || d.usersOwn, g.AfterGap || d.afterGap, append(g.results, d.result)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *change) int { return cmp.Compare(a.rank(), b.rank()) })

@@ -124,7 +124,9 @@ func Stage(baseline *Baseline, stage observe.Stage, observations []observe.Obser
 	c.records, c.listed, c.drained = map[string]observe.Record{}, map[string]bool{}, baseline.Drained || stage.Step.Drain
 	rows := make([]row, len(observations))
 	for n, o := range observations {
-		if rows[n] = rowOf(c.remember(o), o, c.drained); rows[n] == fails && !o.Reference {
+		if o.CarriedFrom != "" {
+			rows[n] = passes
+		} else if rows[n] = rowOf(c.remember(o), o, c.drained); rows[n] == fails && !o.Reference {
 			for _, cause := range o.Causes {
 				c.failed[cause.ID] = true
 			}
@@ -163,7 +165,7 @@ func (c *comparison) remember(o observe.Observation) observe.Record {
 func (c *comparison) addResult(o observe.Observation, r row) {
 	result := report.Result{
 		Suite: o.Suite, Subject: o.Subject, Name: o.Name, Labels: o.Labels, Seconds: o.Seconds,
-		Status: report.Skipped, Message: o.Message, Evidence: o.Evidence,
+		Status: report.Skipped, Message: o.Message, Evidence: o.Evidence, CarriedFrom: o.CarriedFrom,
 	}
 	var found []difference
 	switch r {
@@ -229,6 +231,7 @@ func (c *comparison) add(result report.Result, o observe.Observation, found []di
 		c.Results = append(c.Results, result)
 	}
 	for _, d := range fresh {
+		d.afterGap = o.AfterGap || c.baseline.passes[resultName{o.Suite, o.Name}].carried
 		d.result, c.listed[listing(d.subject, d.cause)] = len(c.Results)-1, true
 		c.differences = append(c.differences, d)
 	}

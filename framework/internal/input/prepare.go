@@ -59,6 +59,8 @@ type Prepared struct {
 	skew.Walk
 	// Final says that the stages name releases, and are not to be planned again.
 	Final bool
+	// OneWalk says that no second walk is to find the step of a result that had been carried over.
+	OneWalk bool
 
 	Specs   []catalog.Spec
 	Addons  []addon.Spec

@@ -14,6 +14,9 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
 )
 
+// SnapshotEntry is the name of the entry that restores a snapshot.
+const SnapshotEntry = "the snapshot"
+
 // readSnapshot comes first, since a snapshot decides the provider and the starting version.
 func (p *Prepared) readSnapshot() (*snapshot.Snapshot, error) {
 	if p.Plan.Snapshot == "" {
@@ -59,7 +62,7 @@ func (p *Prepared) addCopy(source *snapshot.Snapshot) (err error) {
 	if p.Copy, err = source.Copy(options); err != nil {
 		return fmt.Errorf("the snapshot %s: %w", p.Plan.Snapshot, err)
 	}
-	p.Entries = slices.Insert(p.Entries, 0, Entry{Entry: plan.Entry{Name: "the snapshot"}, First: Release{Objects: p.Copy.Objects, Copy: p.Copy}})
+	p.Entries = slices.Insert(p.Entries, 0, Entry{Entry: plan.Entry{Name: SnapshotEntry}, First: Release{Objects: p.Copy.Objects, Copy: p.Copy}})
 	for _, note := range p.Copy.Notes {
 		p.Progress.Say(note)
 	}

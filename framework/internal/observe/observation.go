@@ -90,6 +90,10 @@ type Observation struct {
 	Seconds float64
 	// Reference makes the answer the question's new baseline, and gives no result.
 	Reference bool
+	// CarriedFrom is the stage whose pass stands for this one, which did not ask.
+	CarriedFrom string
+	// AfterGap says that the stage before did not ask, and has no result to say so.
+	AfterGap bool
 	// Compared goes with SameAnswer.
 	Compared *Compared
 }

@@ -33,7 +33,9 @@ type View struct {
 	RunID string
 	// RealNodes says that kubelets run the pods; Managed, that skewwalk started the cluster.
 	RealNodes, Managed bool
-	ReadyTimeout       time.Duration
+	// Exhaustive says that nothing is carried over from an earlier stage.
+	Exhaustive   bool
+	ReadyTimeout time.Duration
 	// Objects are the user's, as they were read at rest before any check touched them.
 	Objects []*Reading
 	Sources []Source
@@ -52,6 +54,8 @@ type Baseline interface {
 	Metrics() metrics.ByComponent
 	// IsListed reports whether the report has a subject's change of this cause.
 	IsListed(subject, cause string) bool
+	// PassedAt returns the stage that last asked a question, if its result has passed from there on, and else "".
+	PassedAt(suite, name string) (stage string, sinceCarried bool)
 }
 
 // WriteMode says whether a write is stored.

@@ -73,12 +73,12 @@ func HasOtherCause(causes, known []refusal.Cause) bool {
 	return slices.ContainsFunc(causes, func(c refusal.Cause) bool { return !ids[c.ID] })
 }
 
-// Count returns how many results, over all stages, have the status.
+// Count returns how many results, over all stages, have the status. A pass that is carried over is not counted.
 func (r *Report) Count(status Status) int {
 	count := 0
 	for _, stage := range r.Stages {
 		for _, result := range stage.Results {
-			if result.Status == status {
+			if result.Status == status && result.CarriedFrom == "" {
 				count++
 			}
 		}

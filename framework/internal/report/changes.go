@@ -30,6 +30,8 @@ type Change struct {
 	Remedy   string   `json:"remedy,omitempty"`
 	// ID is that of its cause.
 	ID string `json:"id,omitempty"`
+	// AfterGap says that the stage before did not ask, so that it may have begun earlier.
+	AfterGap bool `json:"-"`
 }
 
 type diffLine struct{ Sign, Text string }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -26,6 +25,8 @@ type Explanation struct {
 	// Others explain further findings.
 	Others []Explanation `json:"others,omitempty"`
 
+	// WaysOut are those of Lines that say how the walk passes.
+	WaysOut []string `json:"waysOut,omitempty"`
 	// Lines are the answer in sentences, and Command shows it.
 	Lines   []string `json:"lines"`
 	Command string   `json:"command"`
@@ -36,10 +37,12 @@ type Explanation struct {
 
 // ChartRemedy is what the search has found for one input's chart. Version is empty if it found none.
 type ChartRemedy struct {
-	Input   string `json:"input"`
-	Version string `json:"version"`
-	When    string `json:"when"`
-	Message string `json:"message"`
+	Input string `json:"input"`
+	// Subjects are the titles of the objects and charts that it is for.
+	Subjects []string `json:"subjects,omitempty"`
+	Version  string   `json:"version"`
+	When     string   `json:"when"`
+	Message  string   `json:"message"`
 }
 
 // edited returns a copy whose texts have been edited.
@@ -49,7 +52,11 @@ func (e *Explanation) edited(edit func(...*string)) *Explanation {
 	}
 	c := *e
 	editEach(&c.Lines, func(line *string) { edit(line) })
-	editEach(&c.Charts, func(chart *ChartRemedy) { edit(&chart.Message) })
+	editEach(&c.WaysOut, func(line *string) { edit(line) })
+	editEach(&c.Charts, func(chart *ChartRemedy) {
+		edit(&chart.Message)
+		editEach(&chart.Subjects, func(title *string) { edit(title) })
+	})
 	editEach(&c.Others, func(other *Explanation) { *other = *other.edited(edit) })
 	return &c
 }
@@ -62,20 +69,22 @@ func (r *Report) addRemedies() {
 		}
 		var remedies []string
 		for _, chart := range r.Explanation.Charts {
-			if chart.Version != "" && slices.ContainsFunc(f.Subjects, func(title string) bool { return r.subject(title).Input == chart.Input }) {
+			if chart.Version != "" && slices.ContainsFunc(f.Subjects, func(title string) bool { return slices.Contains(chart.Subjects, title) }) {
 				remedies = append(remedies, chart.Message)
 			}
 		}
 		if e := r.explanationOf(f); e != nil && len(remedies) == 0 {
-			remedies = slices.DeleteFunc(slices.Clone(e.Lines), func(line string) bool { return !strings.HasPrefix(line, "It passes") })
+			remedies = e.WaysOut
 		}
-		r.Findings[n].Remedy = cmp.Or(strings.Join(remedies, " "), f.Remedy)
+		if len(remedies) > 0 {
+			r.Findings[n].Remedy, r.Findings[n].explained = strings.Join(remedies, " "), true
+		}
 	}
 }
 
 // shownRemedy leaves out what the finding's explanation is about to say.
 func (r *Report) shownRemedy(f Finding) string {
-	if e := r.explanationOf(f); e != nil && slices.ContainsFunc(e.Lines, func(line string) bool { return len(f.Remedy) > 20 && strings.Contains(line, f.Remedy[:20]) }) {
+	if e := r.explanationOf(f); f.explained && e != nil && len(e.WaysOut)+len(e.Charts) > 0 {
 		return ""
 	}
 	return f.Remedy

@@ -44,6 +44,8 @@ type Finding struct {
 	// A finding has either a first result or a change.
 	first  *Result
 	change *Change
+	// explained says that its remedy comes from a search.
+	explained bool
 }
 
 // CausesOrMessage is Causes or, for a result without any, one that its message stands for.

@@ -56,6 +56,8 @@ func mark(result *Result) string {
 	switch {
 	case result == nil:
 		return "-"
+	case result.CarriedFrom != "":
+		return "carried"
 	case result.Status == Passed:
 		return "ok"
 	case result.Status == Failed && result.Since == "":

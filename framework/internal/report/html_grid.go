@@ -95,7 +95,7 @@ func joinPasses(rows []row) []row {
 		first := &joined[at[r.subject]]
 		first.name = fmt.Sprintf("%s: %d checks", r.subject, counts[r.subject])
 		for n, result := range r.cells {
-			if result != nil {
+			if result != nil && (first.cells[n] == nil || first.cells[n].CarriedFrom == "") {
 				first.cells[n] = result
 			}
 		}
@@ -154,6 +154,6 @@ func (b gridBuilder) detailOf(stage *Stage, result *Result) detail {
 	if result.Since != "" {
 		where = "At " + stage.describe() + "; failing since " + result.Since
 	}
-	where += inBrackets(b.report.subject(result.Subject).place())
+	where += inBrackets(b.report.subject(result.Subject).Place())
 	return detail{Status: result.Status, Title: result.Name, Where: where, Message: result.Message, Evidence: result.Evidence}
 }

@@ -79,7 +79,7 @@ func (r *Report) viewOf(f Finding, isFirst bool, detail int) findingView {
 	if len(f.Subjects) > 1 {
 		lines := make([]string, len(f.Subjects))
 		for n, title := range f.Subjects {
-			lines[n] = title + inBrackets(r.subject(title).place())
+			lines[n] = title + inBrackets(r.subject(title).Place())
 		}
 		view.Touched = strings.Join(lines, "\n")
 	}

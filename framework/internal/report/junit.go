@@ -109,6 +109,9 @@ func resultCase(name string, stage *Stage, result Result) junitCase {
 	test := junitCase{Name: name, Class: oneLine(result.Suite), Time: junitTime(result.Seconds)}
 	switch result.Status {
 	case Passed:
+		if result.CarriedFrom != "" {
+			test.Skipped = note("carried over: it passed at " + result.CarriedFrom + ", and no step since has changed what it depends on")
+		}
 	case Skipped:
 		test.Skipped = note(result.Message)
 	case Waived:

@@ -52,6 +52,8 @@ type SuiteResult struct {
 	Status       Status         `json:"status"`
 	Counts       map[Status]int `json:"counts"`
 	FirstFailure *Failure       `json:"firstFailure,omitempty"`
+	// Carried counts the passes that are carried over, which Counts leaves out.
+	Carried int `json:"carried,omitempty"`
 }
 
 // Merge reads the run in each folder. One that cannot be read becomes a row
@@ -106,6 +108,10 @@ func (s SuiteResult) with(stage Stage, result Result) SuiteResult {
 	if s.Counts == nil {
 		s.Counts = map[Status]int{}
 	}
+	if result.CarriedFrom != "" {
+		s.Carried++
+		return s
+	}
 	s.Counts[result.Status]++
 	order := []Status{Skipped, Passed, Waived, Flaked, Failed}
 	if slices.Index(order, result.Status) > slices.Index(order, s.Status) {
@@ -146,6 +152,9 @@ func (r MergedRun) cell(suite string) string {
 	}
 	if skipped := result.Counts[Skipped]; skipped > 0 && result.Status != Skipped {
 		text += fmt.Sprintf(" (%d skipped)", skipped)
+	}
+	if result.Carried > 0 {
+		text += fmt.Sprintf(" (%d carried over)", result.Carried)
 	}
 	return text
 }

@@ -130,6 +130,8 @@ type Result struct {
 	// break, so that one cause is shown once.
 	Since    string     `json:"since,omitempty"`
 	Evidence []Evidence `json:"evidence,omitempty"`
+	// CarriedFrom names the stage whose pass is carried over. No step since has changed what the result depends on.
+	CarriedFrom string `json:"carriedFrom,omitempty"`
 	// Unchecked says that it is skipped, or waived, because something that the user named got no answer.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Causes says why it failed or is unchecked.

@@ -41,7 +41,8 @@ func (s Subject) At(source string) Subject {
 	return s
 }
 
-func (s Subject) place() string {
+// Place is its file and line, as At takes them.
+func (s Subject) Place() string {
 	if s.Line == 0 {
 		return s.File
 	}
@@ -98,7 +99,7 @@ func (r *Report) subject(title string) Subject {
 func (r *Report) placesOf(titles []string) (places []string) {
 	seen := map[string]bool{"": true}
 	for _, title := range titles {
-		if place := r.subject(title).place(); !seen[place] {
+		if place := r.subject(title).Place(); !seen[place] {
 			seen[place], places = true, append(places, place)
 		}
 	}

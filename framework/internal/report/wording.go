@@ -93,6 +93,9 @@ func (r *Report) tally() string {
 			parts = append(parts, fmt.Sprintf("%d %s", count, status))
 		}
 	}
+	if carried := CountCarried(r.Stages...); carried > 0 {
+		parts = slices.Insert(parts, 1, fmt.Sprintf("%d carried over", carried))
+	}
 	if len(r.Changes) > 0 {
 		parts = append(parts, plural(len(r.Changes), "change"))
 	}

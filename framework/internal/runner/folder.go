@@ -23,10 +23,12 @@ const (
 	PlanFile = "plan.yaml"
 	// WalksDir holds, inside a run's folder, the walks that explain has taken.
 	WalksDir = "explain-walks"
+	// exhaustiveDir holds the walk that finds the step of a result that had been carried over.
+	exhaustiveDir = "exhaustive-walk"
 )
 
 // runFiles is everything that a run puts in its folder.
-var runFiles = []string{reportFile, PlanFile, "junit.xml", "report.html", "summary.md", history.File, "logs", "state", WalksDir}
+var runFiles = []string{reportFile, PlanFile, "junit.xml", "report.html", "summary.md", history.File, "logs", "state", WalksDir, exhaustiveDir}
 
 // folder is a run's output folder, which it holds against other runs.
 type folder struct {

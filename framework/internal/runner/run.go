@@ -50,6 +50,9 @@ func Run(ctx context.Context, p *input.Prepared, inspectors ...Inspector) (Outco
 	if cause == nil {
 		kept, cause = s.withCluster(ctx, s.clusterConfig, func(ctx context.Context) error { return s.walk(ctx, runDriver{s}) })
 	}
+	if cause == nil && ctx.Err() == nil {
+		s.fillGaps(ctx)
+	}
 	outcome, err := s.finish(ctx, cause)
 	outcome.Kept = kept
 	return outcome, err

@@ -67,7 +67,9 @@ type session struct {
 }
 
 func newSession(p *input.Prepared, f folder, r *report.Report, log *history.Log) *session {
-	options := walk.Options{Dwell: p.Plan.Dwell, Strict: p.Plan.Strict, FailFast: p.Plan.FailFast, FailOnSkip: p.Plan.FailOnSkip}
+	options := walk.Options{
+		Dwell: p.Plan.Dwell, Strict: p.Plan.Strict, FailFast: p.Plan.FailFast, FailOnSkip: p.Plan.FailOnSkip, Exhaustive: p.Plan.Exhaustive,
+	}
 	for _, w := range p.Plan.Waivers {
 		options.Waivers = append(options.Waivers, walk.Waiver{Result: w.Result, Versions: w.Versions, Reason: w.Reason, Covers: w.Covers})
 	}

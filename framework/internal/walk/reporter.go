@@ -29,6 +29,8 @@ type Reporter struct {
 	mu     sync.Mutex
 	stage  string
 	warned map[string]bool
+	// nextSave is when the reports are next worth their cost.
+	nextSave time.Time
 }
 
 // Enter makes the warnings and the history that follow belong to a stage.
@@ -74,6 +76,19 @@ func (r *Reporter) Save() error {
 		failure.Reproduce = r.Reproduce(failure.Stage)
 	}
 	return errors.Join(r.Report.Write(r.Dir), r.Log.Save(filepath.Join(r.Dir, history.File), r.Secrets))
+}
+
+// saveStage spends at most a twentieth of a walk on its reports, unless the first failure is new. The
+// report that a killed run leaves says that it is unfinished, and which stages it has.
+func (r *Reporter) saveStage() error {
+	const restFactor = 20
+	began, hadFailed := time.Now(), r.Report.FirstFailure != nil
+	if began.Before(r.nextSave) && (hadFailed || r.Report.Count(report.Failed) == 0) {
+		return nil
+	}
+	err := r.Save()
+	r.nextSave = time.Now().Add(restFactor * time.Since(began))
+	return err
 }
 
 // Finish gives the verdict, writes the last report, and returns the exit status.

@@ -53,8 +53,9 @@ func (s *stage) run(ctx context.Context) error {
 	}
 	s.Reporter.Report.AddSubjects(s.Driver.Subjects())
 	s.Reporter.addStage(&s.report, s.ending != nil, cmp.Or(s.Step.Version, s.running.State.Of(skew.APIServer).Newest()))
-	s.Progress.Say("  " + tally(s.report.Results))
-	return cmp.Or(s.Reporter.Save(), err)
+	s.Baseline.EndStage(s.report)
+	s.Progress.Say("  " + tally(s.report))
+	return cmp.Or(s.Reporter.saveStage(), err)
 }
 
 func (s *stage) endWalk(name string, cause error) {
@@ -85,7 +86,7 @@ func (s *stage) check(ctx context.Context) (err error) {
 	var observed []observe.Observation
 	s.Progress.Live("waiting for your objects to come to rest")
 	if s.view, err = s.Driver.View(ctx); err == nil {
-		s.view.Baseline = s.Baseline
+		s.view.Baseline, s.view.Exhaustive = s.Baseline, s.Reporter.Exhaustive
 	}
 	for n := 0; n < len(s.Checks) && err == nil; n++ {
 		s.Progress.Live(fmt.Sprintf("checking; %d answers so far", len(observed)))
@@ -172,12 +173,16 @@ func (s *stage) addEvents(ctx context.Context, results []report.Result) {
 	}
 }
 
-func tally(results []report.Result) string {
+func tally(stage report.Stage) string {
 	counts := map[report.Status]int{}
-	for _, result := range results {
+	for _, result := range stage.Results {
 		counts[result.Status]++
 	}
-	parts := []string{fmt.Sprintf("%d passed", counts[report.Passed])}
+	carried := report.CountCarried(stage)
+	parts := []string{fmt.Sprintf("%d passed", counts[report.Passed]-carried)}
+	if carried > 0 {
+		parts = append(parts, fmt.Sprintf("%d carried over", carried))
+	}
 	for _, status := range []report.Status{report.Failed, report.Skipped, report.Flaked, report.Waived} {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))

@@ -52,9 +52,9 @@ type Running struct {
 
 // Options are what the plan says of judging.
 type Options struct {
-	Dwell                        time.Duration
-	Strict, FailFast, FailOnSkip bool
-	Waivers                      []Waiver
+	Dwell                                    time.Duration
+	Strict, FailFast, FailOnSkip, Exhaustive bool
+	Waivers                                  []Waiver
 }
 
 // Planned is a stage to come.

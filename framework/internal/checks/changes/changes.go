@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/framework/internal/metrics"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -25,6 +26,8 @@ type Check struct {
 	// early is the pages from before anything of the user's was installed.
 	early    map[skew.Component][]string
 	earlyErr error
+	// unasked holds the kinds of question that the last stage left out.
+	unasked map[observe.ChangeKind]bool
 }
 
 var resultNames = map[observe.ChangeKind]string{
@@ -61,7 +64,11 @@ func (q *question) take(answer observe.Answer) {
 // differs. The metrics are read around that work, which is the same in every stage.
 func (c *Check) Observe(ctx context.Context, view *observe.View) (observed []observe.Observation, _ error) {
 	objects := slices.DeleteFunc(slices.Clone(view.Objects), func(r *observe.Reading) bool { return r.Manifest == nil || !r.Installed() || r.Shared })
-	ofServer, ofControllers := mayChange(view.Step, skew.APIServer), mayChange(view.Step, skew.APIServer, skew.ControllerManager)
+	ofServer, ofControllers, unasked := view.Asks(), view.Asks(skew.ControllerManager), c.unasked
+	c.unasked = map[observe.ChangeKind]bool{
+		observe.Restore: !ofServer, observe.Storage: !ofServer, observe.Pod: !ofServer,
+		observe.Controller: !ofControllers, observe.Metric: !view.Asks(metrics.Components()...),
+	}
 	if ofServer {
 		observed = restoreAll(ctx, view.API, objects)
 	}
@@ -79,14 +86,17 @@ func (c *Check) Observe(ctx context.Context, view *observe.View) (observed []obs
 			}
 		}
 	}
-	metrics := c.beginMetrics(ctx, view, objects)
+	reading := c.beginMetrics(ctx, view, objects)
 	ask(ctx, view, questions)
-	metrics.read(ctx)
+	reading.read(ctx)
 	ask(ctx, view, slices.DeleteFunc(slices.Clone(questions), func(q *question) bool { return q.Stored == nil || !view.Baseline.Differs(q.Key, q.Stored) }))
 	for _, q := range questions {
 		observed = append(observed, q.Observation)
 	}
-	observed = append(observed, metrics.observe(ctx)...)
+	observed = append(observed, reading.observe(ctx)...)
+	for n, o := range observed {
+		observed[n].AfterGap = unasked[o.Compared.Kind]
+	}
 	slices.SortFunc(observed, func(a, b observe.Observation) int { return strings.Compare(a.Name, b.Name) })
 	return observed, context.Cause(ctx)
 }
@@ -99,13 +109,4 @@ func ask(ctx context.Context, view *observe.View, questions []*question) {
 	})
 	askControllers(ctx, view, slices.DeleteFunc(slices.Clone(questions), func(q *question) bool { return !isOfController(q) }))
 	asking.Wait()
-}
-
-// mayChange reports whether a step may have changed what one of the components
-// answers. An add-on can, through admission, and so can whatever is unknown.
-func mayChange(step skew.Step, components ...skew.Component) bool {
-	if len(step.Changes) == 0 {
-		return !step.Drain
-	}
-	return slices.ContainsFunc(step.Changes, func(c skew.Change) bool { return slices.Contains(components, c.Component) })
 }

@@ -36,7 +36,7 @@ type metricsReading struct {
 }
 
 func (c *Check) beginMetrics(ctx context.Context, view *observe.View, objects []*observe.Reading) *metricsReading {
-	if !mayChange(view.Step, metrics.Components()...) {
+	if c.unasked[observe.Metric] {
 		return nil
 	}
 	m := &metricsReading{Check: c, view: view, wanted: map[string]bool{}, err: c.earlyErr}

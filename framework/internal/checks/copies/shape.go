@@ -7,13 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/internal/await"
 	"github.com/skewwalk/skewwalk/internal/kube"
-	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
 // shapesFrom is the number of workloads below which each gets a copy of its own.
@@ -22,7 +20,7 @@ const shapesFrom = 20
 // Admit creates each original's own pod as a dry run, and finds the copies for which an earlier one can stand. That
 // holds only where no image runs, and where no admission rule could treat a controller's request unlike our dry run.
 func Admit(ctx context.Context, view *observe.View, workloads []*Workload) {
-	shares := len(workloads) >= shapesFrom && !view.RealNodes && !hasAdmissionRules(ctx, view.API)
+	shares := len(workloads) >= shapesFrom && !view.RealNodes && !observe.MayHave(ctx, view.API, admissionRules...)
 	shapes := make([]string, len(workloads))
 	await.Each(ctx, workloads, func(n int, c *Workload) {
 		admitted, err := view.API.Create(ctx, PodOf(c.Original.Object, c.source), nil, observe.DryRun)
@@ -38,14 +36,8 @@ func Admit(ctx context.Context, view *observe.View, workloads []*Workload) {
 	}
 }
 
-// hasAdmissionRules reports whether the cluster has, or may have, a webhook or an admission policy.
-func hasAdmissionRules(ctx context.Context, api observe.API) bool {
-	kinds := []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "MutatingAdmissionPolicy"}
-	return slices.ContainsFunc(kinds, func(kind string) bool {
-		found, err := api.List(ctx, admissionregistrationv1.SchemeGroupVersion.WithKind(kind), "", "")
-		return len(found) > 0 || err != nil && !refusal.Is(err, refusal.NotServed)
-	})
-}
+// admissionRules are the kinds that could treat a controller's request unlike our dry run.
+var admissionRules = []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "MutatingAdmissionPolicy"}
 
 // Only a kubelet reads these fields of a container, and these sorts of volume. Whatever is not listed keeps two shapes apart.
 var (

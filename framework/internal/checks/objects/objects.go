@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/judge"
@@ -50,12 +51,15 @@ type asking struct {
 	// pods and nodes are listed when they are first needed.
 	pods  map[string]func() podIndex
 	nodes func() ([]corev1.Node, error)
+	// ofRequests is what a request depends on.
+	ofRequests []skew.Component
 }
 
 // Observe gathers the evidence of what is not ready before it touches anything.
 func (c Check) Observe(ctx context.Context, view *observe.View) ([]observe.Observation, error) {
 	a := &asking{Check: c, View: view, copies: map[*observe.Reading]*copies.Workload{}, pods: map[string]func() podIndex{}}
 	a.nodes = sync.OnceValues(func() ([]corev1.Node, error) { return observe.ListAs[corev1.Node](ctx, view.API, "Node", "", "") })
+	a.ofRequests = view.RequestsDependOn(ctx)
 	workloads := a.prepare(ctx)
 	observed := make([][]observe.Observation, len(view.Objects))
 	await.Each(ctx, view.Objects, func(n int, r *observe.Reading) { observed[n] = a.read(ctx, r) })
@@ -97,7 +101,7 @@ func (a *asking) prepare(ctx context.Context) (workloads []*copies.Workload) {
 func (a *asking) settleUpdated(ctx context.Context, observed [][]observe.Observation) error {
 	var updated []history.Ref
 	wasUpdated := func(o observe.Observation) bool {
-		return o.State == observe.Accepted && strings.HasSuffix(o.Name, judge.TakesUpdate)
+		return o.State == observe.Accepted && o.CarriedFrom == "" && strings.HasSuffix(o.Name, judge.TakesUpdate)
 	}
 	for n, r := range a.Objects {
 		if len(r.Pods) > 0 && slices.ContainsFunc(observed[n], wasUpdated) {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
 	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
 	"github.com/skewwalk/skewwalk/framework/internal/judge"
@@ -25,18 +26,29 @@ func (a *asking) write(ctx context.Context, r *observe.Reading) (observed []obse
 	if r.Watched {
 		return nil
 	}
-	ask := func(name string, question func(context.Context, *observe.Reading) observe.Answer) {
-		observed = append(observed, observe.Ask(r.Question(name), func() observe.Answer { return question(ctx, r) }))
+	ask := func(name string, question func(context.Context, *observe.Reading) observe.Answer, alsoOn ...skew.Component) {
+		answer := func() observe.Answer { return question(ctx, r) }
+		if r.Live == nil { // Whatever has become of it, the last answer does not hold.
+			observed = append(observed, observe.Ask(r.Question(name), answer))
+		} else {
+			observed = append(observed, a.AskOrCarry(r.Question(name), slices.Concat(a.ofRequests, alsoOn), answer))
+		}
 	}
 	var applied *unstructured.Unstructured
 	ask(appliesAgain, func(ctx context.Context, r *observe.Reading) (answer observe.Answer) {
 		applied, answer = a.applyAgain(ctx, r)
 		return answer
 	})
-	if r.Manager != "" && r.Live != nil && observed[0].State == observe.Accepted && !r.Is("", "Secret") {
-		observed = append(observed, erased(r, applied))
+	if r.Manager != "" && r.Live != nil && applied != nil && observed[0].State == observe.Accepted && !r.Is("", "Secret") {
+		lost := erased(r, applied)
+		_, lost.AfterGap = a.Baseline.PassedAt(observed[0].Suite, observed[0].Name)
+		observed = append(observed, lost)
 	}
-	ask(judge.TakesUpdate, a.update)
+	if r.TemplatePath() != nil || r.Custom() { // A new controller may take the update for a reason to replace pods.
+		ask(judge.TakesUpdate, a.update, skew.ControllerManager)
+	} else {
+		ask(judge.TakesUpdate, a.update)
+	}
 	if r.Installed() && a.Oldest.Release() != a.Newest.Release() {
 		ask(oldWrite, a.writeThroughOldest)
 	}

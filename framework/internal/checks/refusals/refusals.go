@@ -47,10 +47,11 @@ func (c Check) Observe(ctx context.Context, view *observe.View) ([]observe.Obser
 	lacksWebhooks := slices.ContainsFunc(view.Objects, func(r *observe.Reading) bool {
 		return r.StandIn || r.Group == "admissionregistration.k8s.io" && r.Withheld != ""
 	})
+	dependsOn := view.RequestsDependOn(ctx)
 	return observe.Each(ctx, c, func(o *observe.Object) []observe.Observation {
 		question := observe.Question{Suite: report.SuiteWorkloads, Subject: subjectOf(o), Name: o.Title + " is refused", Want: observe.Refusal}
-		observed := observe.Ask(question, func() observe.Answer { return create(ctx, view, o) })
-		if observed.State == observe.Accepted {
+		observed := view.AskOrCarry(question, dependsOn, func() observe.Answer { return create(ctx, view, o) })
+		if observed.State == observe.Accepted && observed.CarriedFrom == "" {
 			observed.Message = fmt.Sprintf("%s must be refused, and kube-apiserver %s admits it.", o.Title, view.API.Release())
 			if lacksWebhooks {
 				observed.Excuse = "it gets in, but the logic of your webhooks does not run on simulated nodes"

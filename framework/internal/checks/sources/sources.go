@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
 	"github.com/skewwalk/skewwalk/framework/internal/input/bundle"
 	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
@@ -27,13 +29,18 @@ type Check struct{ Unresolved []gitops.Skipped }
 
 // Observe asks for each source, and says of each unresolved one that it has no answer.
 func (c Check) Observe(ctx context.Context, view *observe.View) ([]observe.Observation, error) {
-	observed := observe.Each(ctx, view.Sources, func(s observe.Source) []observe.Observation { return askSource(ctx, view.API, s) })
+	dependsOn := view.RequestsDependOn(ctx)
+	observed := observe.Each(ctx, view.Sources, func(s observe.Source) []observe.Observation { return askSource(ctx, view, s, dependsOn) })
 	return append(observed, c.unresolved()...), context.Cause(ctx)
 }
 
-func askSource(ctx context.Context, api observe.API, s observe.Source) (observed []observe.Observation) {
+func askSource(ctx context.Context, view *observe.View, s observe.Source, dependsOn []skew.Component) (observed []observe.Observation) {
+	api := view.API
+	question := func(name string) observe.Question {
+		return observe.Question{Suite: report.SuiteWorkloads, Subject: s.Title, Name: s.Title + " " + name}
+	}
 	ask := func(name string, answer func() observe.Answer) {
-		observed = append(observed, observe.Ask(observe.Question{Suite: report.SuiteWorkloads, Subject: s.Title, Name: s.Title + " " + name}, answer))
+		observed = append(observed, view.AskOrCarry(question(name), dependsOn, answer))
 	}
 	if s.Bundle != nil {
 		ask("supports this release", func() observe.Answer { return ofBundle(s.Bundle.Supports(api.Release())) })
@@ -53,9 +60,10 @@ func askSource(ctx context.Context, api observe.API, s observe.Source) (observed
 		})
 		return observed
 	}
-	next, err := s.Render(ctx)
+	render := sync.OnceValues(func() (observe.Rendering, error) { return s.Render(ctx) })
 	if s.Chart != "" {
 		ask(name, func() observe.Answer {
+			next, err := render()
 			if err == nil {
 				return sendObjects(ctx, api, next, what)
 			}
@@ -66,8 +74,15 @@ func askSource(ctx context.Context, api observe.API, s observe.Source) (observed
 			return answer
 		})
 	}
-	if len(next.Hooks) > 0 {
-		ask("could create its hooks", func() observe.Answer { return sendHooks(ctx, api, next.Hooks) })
+	const createsHooks = "could create its hooks"
+	if carried, is := view.Carry(question(createsHooks), dependsOn...); is {
+		return append(observed, carried)
+	}
+	if !view.Asks(dependsOn...) && view.Baseline.Record(question(createsHooks).BaselineKey()).State == "" {
+		return observed // It has no hooks.
+	}
+	if next, _ := render(); len(next.Hooks) > 0 {
+		ask(createsHooks, func() observe.Answer { return sendHooks(ctx, api, next.Hooks) })
 	}
 	return observed
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/input/catalog"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
@@ -31,17 +33,18 @@ type Check struct {
 	Progress        *progress.Printer
 }
 
-// Observe runs every spec.
+// Observe runs every spec whose pass is not carried over.
 func (c Check) Observe(ctx context.Context, view *observe.View) ([]observe.Observation, error) {
 	if len(c.Specs) == 0 {
 		return nil, nil
 	}
+	due, carried := c.due(view)
 	var finished atomic.Int32
 	runner := Runner{
-		Specs: c.Specs, TempDir: c.TempDir, Timeout: c.Plan.SuiteTimeout, FlakeAttempts: c.Plan.FlakeAttempts, Shards: c.shards(view.RealNodes),
+		Specs: due, TempDir: c.TempDir, Timeout: c.Plan.SuiteTimeout, FlakeAttempts: c.Plan.FlakeAttempts, Shards: c.shards(view.RealNodes),
 		Env: []string{control.EnvSocket + "=" + c.Socket, "KUBECONFIG=" + c.Kubeconfig()},
 		Finished: func(line string) {
-			text := fmt.Sprintf("  [%d/%d] %s", finished.Add(1), len(c.Specs), line)
+			text := fmt.Sprintf("  [%d/%d] %s", finished.Add(1), len(due), line)
 			if strings.HasPrefix(line, "passed") || strings.HasPrefix(line, "skipped") {
 				c.Progress.Live(text)
 			} else {
@@ -64,7 +67,35 @@ func (c Check) Observe(ctx context.Context, view *observe.View) ([]observe.Obser
 	if err == nil && view.Next != nil {
 		err = runner.BeforeStep(ctx, logs, results)
 	}
+	results = append(results, carried...)
+	sortAs(c.Specs, results)
 	return results, err
+}
+
+// due leaves out only specs that say what they depend on. A survival spec looks for disturbances, and so always runs.
+func (c Check) due(view *observe.View) (due []catalog.Spec, carried []observe.Observation) {
+	for _, spec := range c.Specs {
+		var dependsOn []skew.Component
+		for _, label := range spec.Labels {
+			if component, found := strings.CutPrefix(label, control.LabelDependsPrefix); found {
+				dependsOn = append(dependsOn, skew.Component(component))
+			}
+		}
+		o, carries := view.Carry(observe.Question{Suite: spec.Suite, Name: spec.Name}, dependsOn...)
+		if o.Labels = spec.Labels; carries && len(dependsOn) > 0 && !slices.Contains(spec.Labels, control.LabelSurvival) {
+			carried = append(carried, o)
+		} else {
+			due = append(due, spec)
+		}
+	}
+	return due, carried
+}
+
+func sortAs(specs []catalog.Spec, results []observe.Observation) {
+	position := func(result observe.Observation) int {
+		return slices.IndexFunc(specs, func(s catalog.Spec) bool { return s.Suite == result.Suite && s.Name == result.Name })
+	}
+	slices.SortFunc(results, func(a, b observe.Observation) int { return position(a) - position(b) })
 }
 
 // shards is how many processes share a suite. Real pods make a spec wait, so

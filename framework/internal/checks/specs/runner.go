@@ -75,10 +75,6 @@ func (r Runner) waves(ctx context.Context, selected []catalog.Spec, logDir, suff
 		defer mu.Unlock()
 		results, errs = append(results, found...), append(errs, err)
 	})
-	position := func(result observe.Observation) int {
-		return slices.IndexFunc(selected, func(s catalog.Spec) bool { return s.Suite == result.Suite && s.Name == result.Name })
-	}
-	slices.SortFunc(results, func(a, b observe.Observation) int { return position(a) - position(b) })
 	return results, errors.Join(errs...)
 }
 

@@ -36,7 +36,7 @@ type Builder struct {
 const mostDepth = 10
 
 // Of returns the build of a folder. One in a fetched repository reads nothing outside that.
-func (b Builder) Of(ctx context.Context, dir string, edit func(*types.Kustomization)) manifest.Build {
+func (b Builder) Of(ctx context.Context, dir string, edit func(*types.Kustomization) error) manifest.Build {
 	absolute, _ := filepath.Abs(dir) // Kustomize reports a folder that is missing.
 	root := download.From(ctx).RootOf(absolute)
 	return manifest.Build{
@@ -48,6 +48,11 @@ func (b Builder) Of(ctx context.Context, dir string, edit func(*types.Kustomizat
 				return nil, nil
 			}
 			return data, err
+		},
+		Component: func(address string) (string, string, error) {
+			repository, below, revision := splitRemote(address)
+			root, err := download.From(ctx).Git(ctx, repository, revision)
+			return root, filepath.Join(root, filepath.Clean("/"+below)), err
 		},
 		Chart: func(dir string, wanted types.HelmChart, globals types.HelmGlobals) ([]byte, error) {
 			return b.render(ctx, root, dir, wanted, globals)

@@ -100,6 +100,9 @@ func locate(ctx context.Context, ref Reference) (Reference, *repo.File, error) {
 	default:
 		return ref, nil, errors.New("it is not found: no such folder or archive exists, and 'helm repo list' has no repository for it")
 	}
+	if ref.Dir == "" && ref.Repository != "" && !download.IsRemote(ref.Repository) { // Only the plan may name a folder of this machine.
+		return ref, nil, download.Error{URL: ref.Repository, Err: errors.New("a chart's repository must be a URL")}
+	}
 	if registry.IsOCI(ref.Repository) {
 		ref.Chart, ref.Repository = strings.TrimSuffix(ref.Repository, "/")+"/"+ref.Chart, ""
 	}

@@ -206,7 +206,7 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 				options.CommonAnnotations[key] = source.expand(value, unit, spec)
 			}
 		}
-		objects, err = r.build(ctx, dir, func(k *types.Kustomization) { options.edit(k, dir) }, options.KubeVersion)
+		objects, err = r.build(ctx, dir, cmp.Or(options.KubeVersion, r.KubeVersion), func(k *types.Kustomization) error { options.edit(k, dir); return nil })
 	default:
 		objects, err = r.readDirectory(ctx, unit, dir, *cmp.Or(source.Directory, &directoryOptions{}))
 	}

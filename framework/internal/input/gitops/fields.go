@@ -44,7 +44,7 @@ var sections = func() map[schema.GroupKind]map[string]section {
 		kustomizationKind: {
 			"": {
 				"buildMetadata commonMetadata components dependsOn ignoreMissingComponents images kubeConfig namePrefix nameSuffix patches path " +
-					"postBuild sourceRef suspend targetNamespace",
+					"patchesJson6902 patchesStrategicMerge postBuild sourceRef suspend targetNamespace",
 				"decryption deletionPolicy force healthCheckExprs healthChecks ignore interval prune retryInterval serviceAccountName timeout validation wait",
 			},
 			".postBuild": {followed: "substitute substituteFrom substituteStrategy"},

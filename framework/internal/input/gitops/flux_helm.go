@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -27,12 +28,8 @@ type helmReleaseSpec struct {
 	Chart       struct{ Spec helmChartSpec }
 	ChartRef    *reference
 	Values      map[string]any
-	ValuesFrom  []struct {
-		reference
-		ValuesKey, TargetPath string
-		Literal               bool
-	}
-	Install struct {
+	ValuesFrom  []meta.ValuesReference
+	Install     struct {
 		CRDs                                            string
 		SkipCRDs, DisableHooks, DisableSchemaValidation bool
 		ServerSideApply                                 *bool
@@ -57,7 +54,7 @@ func (r *resolver) resolveHelmRelease(ctx context.Context, t *task) error {
 	if err := cmp.Or(err, spec.check()); err != nil {
 		return err
 	}
-	values, err := r.valuesOf(t, spec)
+	values, err := r.valuesOf(ctx, t, spec)
 	if err != nil {
 		return err
 	}
@@ -109,50 +106,6 @@ func (s helmReleaseSpec) releaseName(name string) string {
 		name = fmt.Sprintf("%s-%.6x", name[:kept], sha256.Sum256([]byte(name)))
 	}
 	return cmp.Or(s.ReleaseName, name)
-}
-
-// valuesOf merges valuesFrom in order and then values. An entry with a targetPath wins over both.
-func (r *resolver) valuesOf(t *task, spec helmReleaseSpec) (chart.Values, error) {
-	var values chart.Values
-	var assignments []string
-	literal := map[string]bool{}
-	for _, from := range spec.ValuesFrom {
-		id := from.identity("", t.Object)
-		source, err := r.find(id)
-		if isUnresolved(err) && from.Optional && r.encrypted[id] == nil {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		key := cmp.Or(from.ValuesKey, "values.yaml")
-		value, found := dataOf(source)[key]
-		switch {
-		case !found && !from.Optional:
-			return nil, fmt.Errorf("%s (%s) has no key %s", source, source.Source, key)
-		case !found:
-		case from.TargetPath != "":
-			assignments, literal[from.TargetPath] = append(assignments, from.TargetPath+"="+value), from.Literal
-		default:
-			if err := values.MergeText(fmt.Sprintf("%s of %s", key, source), []byte(value)); err != nil {
-				return nil, err
-			}
-		}
-	}
-	values.Merge(spec.Values)
-	for _, assignment := range assignments {
-		path, value, _ := strings.Cut(assignment, "=")
-		set := values.Set
-		if literal[path] {
-			set = values.SetLiteral
-		} else if len(value) > 1 && value[0] == value[len(value)-1] && strings.ContainsAny(value[:1], `"'`) {
-			set, assignment = values.SetString, path+"="+value[1:len(value)-1]
-		}
-		if err := set(assignment); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
 }
 
 func (r *resolver) loadChartRef(ctx context.Context, release *chart.Release, ref reference, from manifest.Object) error {

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/envsubst"
+	fluxkustomize "github.com/fluxcd/pkg/kustomize"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
 	kubeyaml "sigs.k8s.io/yaml"
 
@@ -55,13 +58,11 @@ func merged(first, second map[string]string) map[string]string {
 
 type kustomizationSpec struct {
 	fluxSpec
-	SourceRef                    reference
-	Path, NamePrefix, NameSuffix string
-	Patches                      []types.Patch
-	Images                       []types.Image
-	Components, BuildMetadata    []string
-	IgnoreMissingComponents      bool
-	PostBuild                    struct {
+	SourceRef               reference
+	Path                    string
+	Components              []string
+	IgnoreMissingComponents bool
+	PostBuild               struct {
 		Substitute         map[string]string
 		SubstituteFrom     []reference
 		SubstituteStrategy string
@@ -89,7 +90,12 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
-	built, err := r.build(ctx, dir, func(k *types.Kustomization) { spec.edit(k, dir, resources) })
+	built, err := r.build(ctx, dir, r.KubeVersion, func(k *types.Kustomization) error {
+		k.Resources = append(k.Resources, resources...)
+		err := r.generateKustomization(k, t.Object)
+		addComponents(k, dir, spec.Components, spec.IgnoreMissingComponents)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -141,32 +147,33 @@ func (r *resolver) generatedResources(ctx context.Context, dir, ignore string) (
 	return resources, nil
 }
 
-func (s kustomizationSpec) edit(k *types.Kustomization, dir string, resources []string) {
-	k.Resources, k.Patches = append(k.Resources, resources...), append(k.Patches, s.Patches...)
-	k.Namespace = cmp.Or(s.TargetNamespace, k.Namespace)
-	k.NamePrefix, k.NameSuffix = cmp.Or(s.NamePrefix, k.NamePrefix), cmp.Or(s.NameSuffix, k.NameSuffix)
-	k.BuildMetadata = append(k.BuildMetadata, s.BuildMetadata...)
-	setImages(k, s.Images)
-	addComponents(k, dir, s.Components, s.IgnoreMissingComponents)
+// generateKustomization has Flux's own generator add a Kustomization's spec to a folder's kustomization. The generator
+// reads only from a disk, and gets a copy there, since the folder's own file may be absent or in another encoding.
+func (r *resolver) generateKustomization(k *types.Kustomization, o manifest.Object) error {
+	dir, err := os.MkdirTemp(r.Scratch, "")
+	if err != nil {
+		return err
+	}
+	text, err := kubeyaml.Marshal(k)
+	if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), text, 0o600)); err != nil {
+		return err
+	}
+	asked := o.DeepCopy()
+	unstructured.RemoveNestedField(asked.Object, "spec", "components") // It would look for them beside the copy.
+	if text, _, _, err = fluxkustomize.NewGenerator("", *asked).GenerateManifest(dir); err != nil {
+		return errors.New("a field of its spec has the wrong type") // The cause quotes the value.
+	}
+	ownMetadata := k.BuildMetadata
+	if err = k.Unmarshal(text); len(k.Resources) == 0 { // Flux asks for annotations only so that the file is not empty.
+		k.BuildMetadata = ownMetadata
+	}
+	return err
 }
 
 func addComponents(k *types.Kustomization, dir string, components []string, ignoreMissing bool) {
 	k.Components = slices.DeleteFunc(append(k.Components, components...), func(component string) bool {
 		return ignoreMissing && !download.IsRemote(component) && manifest.KustomizationIn(filepath.Join(dir, component)) == ""
 	})
-}
-
-// setImages merges into an entry for the same image, which would otherwise have renamed it first.
-func setImages(k *types.Kustomization, images []types.Image) {
-	for _, image := range images {
-		n := slices.IndexFunc(k.Images, func(old types.Image) bool { return old.Name == image.Name })
-		if n < 0 {
-			n, k.Images = len(k.Images), append(k.Images, image)
-		}
-		if k.Images[n].NewName = cmp.Or(image.NewName, k.Images[n].NewName); image.NewTag+image.Digest != "" {
-			k.Images[n].NewTag, k.Images[n].Digest = image.NewTag, image.Digest
-		}
-	}
 }
 
 // variables is a Kustomization's postBuild.

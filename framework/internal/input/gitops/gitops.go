@@ -99,7 +99,8 @@ type resolver struct {
 	// artifacts holds the folder of each that has been put together.
 	artifacts map[string]string
 	listed    map[Skipped]bool
-	prefetching
+	// later fetches in the background.
+	later func(fetch func(context.Context))
 }
 
 // errLater puts a task back, because another may define what it refers to.

@@ -135,6 +135,7 @@ func TestWhatCannotBeResolvedIsListed(t *testing.T) {
 		"apps/a.yaml:4: ConfigMap needy: for ${domain} it needs the Secret default/vars, which is encrypted or not in this checkout")
 }
 
+// In Flux, a targetPath of one key does not win over the inline values.
 func TestHelmReleasesAndArtifacts(t *testing.T) {
 	server := charttest.Serve(t, charttest.Chart("shop", "1.0.0"), charttest.Chart("shop", "2.0.0"))
 	expect(t, withChart(files{
@@ -155,7 +156,7 @@ func TestHelmReleasesAndArtifacts(t *testing.T) {
 				chart: {spec: {chart: ./charts/own, valuesFiles: [charts/live.yaml], sourceRef: {kind: GitRepository, name: flux-system}}}`),
 		"charts/live.yaml": "mode: file",
 	}, "charts/own"),
-		"apps: values,one=aimed,values.yaml=mode: from", "b: default/b-shop,mode=aimed,version=2.0.0",
+		"apps: values,one=aimed,values.yaml=mode: from", "b: default/b-shop,mode=inline,version=2.0.0",
 		"a: far/far-a-shop,mode=from,version=1.0.0", "c: default/named-own,mode=file")
 }
 

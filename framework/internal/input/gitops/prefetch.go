@@ -9,17 +9,13 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 )
 
-// prefetching fetches side by side what the tasks will ask for one after another. Each then finds its answer, or its error, waiting.
-type prefetching struct {
-	later func(fetch func(context.Context))
-}
-
-func (p *prefetching) beginPrefetching(ctx context.Context) (end func()) {
+// beginPrefetching lets what the tasks will ask for one after another be fetched side by side.
+func (r *resolver) beginPrefetching(ctx context.Context) (end func()) {
 	const atOnce = 8
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	slots := make(chan struct{}, atOnce)
-	p.later = func(fetch func(context.Context)) {
+	r.later = func(fetch func(context.Context)) {
 		running.Go(func() {
 			if slots <- struct{}{}; ctx.Err() == nil {
 				fetch(ctx)

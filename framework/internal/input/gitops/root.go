@@ -2,7 +2,6 @@ package gitops
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -71,22 +70,11 @@ func (r *resolver) resolveRoot(ctx context.Context) error {
 // withOwnVariables gives a Kustomization as the cluster has it once it has applied itself, for a path or a variable that uses its variables.
 func withOwnVariables(o manifest.Object) manifest.Object {
 	values, _, _ := unstructured.NestedStringMap(o.Object, "spec", "postBuild", "substitute")
-	if o.Identity().Kind != kustomizationKind || len(values) == 0 {
+	if o.Identity().Kind != kustomizationKind {
 		return o
 	}
-	var pairs []string
-	for name, value := range values {
-		pairs = append(pairs, "${"+name+"}", value)
-	}
-	own := strings.NewReplacer(pairs...)
-	for name, value := range values {
-		values[name] = own.Replace(value)
-	}
-	o.Unstructured = o.DeepCopy()
-	// Neither can fail, since the spec and its postBuild are maps.
-	_ = unstructured.SetNestedStringMap(o.Object, values, "spec", "postBuild", "substitute")
-	_ = unstructured.SetNestedField(o.Object, own.Replace(text(o, "spec", "path")), "spec", "path")
-	return o
+	applied, _ := variables{values: values}.substitute(o) // On an error it stays as it is, and resolving it says why.
+	return applied
 }
 
 // isOwnSource reports whether a Kustomization's source, which may be among some objects, is this checkout.
@@ -125,7 +113,9 @@ func (r *resolver) readRoot(ctx context.Context) ([]manifest.Object, error) {
 	for _, path := range paths {
 		read := func(path string) ([]manifest.Object, error) { return decodeLikelyManifest(ctx, path) }
 		if isDir(path) {
-			read = func(dir string) ([]manifest.Object, error) { return r.build(ctx, dir, func(*types.Kustomization) {}) }
+			read = func(dir string) ([]manifest.Object, error) {
+				return r.build(ctx, dir, r.KubeVersion, func(*types.Kustomization) error { return nil })
+			}
 		}
 		objects, err := read(manifest.Shown(path))
 		if isUnresolved(err) {
@@ -191,9 +181,9 @@ func (r *resolver) scan(dir, ignore string) ([]string, error) {
 }
 
 // build runs kustomize, and lists the resources that cannot be fetched.
-func (r *resolver) build(ctx context.Context, dir string, edit func(*types.Kustomization), kubeVersion ...string) ([]manifest.Object, error) {
+func (r *resolver) build(ctx context.Context, dir, kubeVersion string, edit func(*types.Kustomization) error) ([]manifest.Object, error) {
 	var lacking error
-	builder := build.Builder{Charts: r.Charts, KubeVersion: cmp.Or(append(kubeVersion, r.KubeVersion)...), Lacks: func(file, url string, err error) {
+	builder := build.Builder{Charts: r.Charts, KubeVersion: kubeVersion, Lacks: func(file, url string, err error) {
 		lacking = err
 		r.skip(url, file, err)
 	}}

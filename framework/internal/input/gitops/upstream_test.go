@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/internal/charttest"
 )
 
@@ -70,8 +71,12 @@ func TestFluxsOwnRules(t *testing.T) {
 
 func TestFluxMergesImages(t *testing.T) {
 	k := &types.Kustomization{Images: []types.Image{{Name: "web", NewName: "mirror/web", NewTag: "1"}}}
-	if setImages(k, []types.Image{{Name: "web", NewTag: "2"}}); len(k.Images) != 1 || k.Images[0].NewName != "mirror/web" || k.Images[0].NewTag != "2" {
-		t.Errorf("got %+v", k.Images)
+	objects, err := manifest.Decode("a.yaml", []byte(kustomization("apps", "images: [{name: web, newTag: '2'}]")))
+	if err == nil {
+		err = (&resolver{Request: Request{Scratch: t.TempDir()}}).generateKustomization(k, objects[0])
+	}
+	if err != nil || len(k.Images) != 1 || k.Images[0].NewName != "mirror/web" || k.Images[0].NewTag != "2" {
+		t.Errorf("got %+v: %v", k.Images, err)
 	}
 }
 

@@ -43,11 +43,13 @@ type Build struct {
 	Dir string
 	// Edit, if set, builds as Flux and Argo CD do: it changes the folder's
 	// kustomization, or an empty one, in memory, and files may lie outside the folder.
-	Edit func(*types.Kustomization)
+	Edit func(*types.Kustomization) error
 	// Root, if set, is a folder outside which nothing is read.
 	Root string
 	// Remote, if set, returns what a kustomization takes from a URL. A resource without content is left out.
 	Remote func(file, url string, isResource bool) ([]byte, error)
+	// Component goes with Remote, and fetches a component's repository.
+	Component func(url string) (root, dir string, err error)
 	// Chart goes with Remote, and renders one of a kustomization's helmCharts.
 	Chart func(dir string, chart types.HelmChart, globals types.HelmGlobals) ([]byte, error)
 }

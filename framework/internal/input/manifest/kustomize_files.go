@@ -29,6 +29,8 @@ type watchedFiles struct {
 	// made holds the files that stand for what was fetched or rendered.
 	made      map[string][]byte
 	ownSchema bool
+	// components holds the repositories that components were fetched from.
+	components []string
 }
 
 func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
@@ -38,7 +40,7 @@ func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
 	if data, isMade := w.made[path]; isMade {
 		return data, nil
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil && w.build.Root != "" && !strings.HasPrefix(real+"/", w.build.Root+"/") {
+	if real, err := filepath.EvalSymlinks(path); err == nil && w.build.Root != "" && !isIn(w.build.Root, real) && w.componentOf(real) == "" {
 		w.problem = fmt.Errorf("%s %w", w.build.Dir, ErrReadsOutside)
 		return nil, w.problem
 	}

@@ -32,7 +32,13 @@ func (w *watchedFiles) editKustomization(path string, data []byte) ([]byte, erro
 	}
 	k.FixKustomization()
 	if filepath.Dir(path) == w.top && w.build.Edit != nil {
-		w.build.Edit(&k)
+		if w.problem = w.build.Edit(&k); w.problem != nil {
+			return nil, w.problem
+		}
+		k.FixKustomization()
+	}
+	if w.problem = w.keepInside(k, path); w.problem != nil {
+		return nil, w.problem
 	}
 	if w.problem = errors.Join(w.fetchInto(&k, path), w.renderInto(&k, path)); w.problem != nil {
 		return nil, w.problem
@@ -93,10 +99,45 @@ func (w *watchedFiles) fetchInto(k *types.Kustomization, path string) (err error
 			}
 		}
 	}
-	if n := slices.IndexFunc(k.Components, isRemote); n >= 0 && w.build.Edit != nil {
-		return fmt.Errorf("%s has a component from elsewhere, which %w", Shown(path), ErrNeedsPlugin)
+	for n := 0; n < len(k.Components) && err == nil; n++ {
+		if isRemote(k.Components[n]) {
+			k.Components[n], err = w.fetchComponent(path, k.Components[n])
+		}
 	}
 	return err
+}
+
+// fetchComponent returns a component's folder as a kustomization must name it.
+func (w *watchedFiles) fetchComponent(path, url string) (string, error) {
+	if w.build.Edit != nil { // Such a build may read any file, and so could the component.
+		return "", fmt.Errorf("%s has a component from elsewhere, which %w", Shown(path), ErrNeedsPlugin)
+	}
+	root, dir, err := w.build.Component(url)
+	if err != nil {
+		return "", err
+	}
+	w.components = append(w.components, root)
+	return filepath.Rel(filepath.Dir(path), dir)
+}
+
+func isIn(root, path string) bool { return strings.HasPrefix(path+"/", root+"/") }
+
+// componentOf returns the repository of the fetched component that holds a path, or "".
+func (w *watchedFiles) componentOf(path string) string {
+	if n := slices.IndexFunc(w.components, func(root string) bool { return isIn(root, path) }); n >= 0 {
+		return w.components[n]
+	}
+	return ""
+}
+
+// keepInside refuses a fetched component that names a folder outside its repository. Kustomize does that for files.
+func (w *watchedFiles) keepInside(k types.Kustomization, path string) error {
+	root := w.componentOf(path)
+	leaves := func(entry string) bool { return !isIn(root, filepath.Join(filepath.Dir(path), entry)) }
+	if root != "" && (len(k.HelmCharts) > 0 || slices.ContainsFunc(slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators), leaves)) {
+		return fmt.Errorf("%s %w", Shown(path), ErrReadsOutside)
+	}
+	return nil
 }
 
 func (w *watchedFiles) renderInto(k *types.Kustomization, path string) error {

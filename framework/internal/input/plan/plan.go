@@ -83,6 +83,7 @@ type Plan struct {
 	Dwell time.Duration `yaml:"dwell,omitempty" flag:"checks dwell" help:"stay at least D in each stage before judging it"`
 
 	Strict         bool `yaml:"strict,omitempty" flag:"checks strict" help:"fail on changes, deprecations, and specs that flaked"`
+	Exhaustive     bool `yaml:"exhaustive,omitempty" flag:"walk exhaustive" help:"ask every question at every stage, and carry no result over"`
 	FailFast       bool `yaml:"failFast,omitempty" flag:"walk fail-fast" help:"stop after the first stage with a failure"`
 	Explain        bool `yaml:"explain,omitempty" flag:"run explain" help:"if something fails, find out why by more walks"`
 	AllowUnchecked bool `yaml:"allowUnchecked,omitempty" flag:"checks allow-unchecked" help:"do not exit 3 over what could not be checked"`

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -102,6 +103,11 @@ func (t *taker) replaceInIndex(replacer *secrets.Replacer) {
 		for k, taint := range node.Taints {
 			node.Taints[k].Key, node.Taints[k].Value = replacer.ReplaceInName(taint.Key), replacer.ReplaceInName(taint.Value)
 		}
+	}
+	for n := range t.index.HelmReleases {
+		release := &t.index.HelmReleases[n]
+		release.Namespace, release.Name = replacer.ReplaceInName(release.Namespace), replacer.ReplaceInName(release.Name)
+		release.Set = slices.DeleteFunc(release.Set, func(assignment string) bool { return replacer.ReplaceInName(assignment) != assignment })
 	}
 	for n, unread := range t.index.Unread {
 		t.index.Unread[n].Reason = t.Secrets.Scrub(unread.Reason)

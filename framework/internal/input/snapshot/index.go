@@ -39,6 +39,7 @@ type Index struct {
 	Unread       []Unread        `json:"unread,omitempty"`
 	Nodes        []Node          `json:"nodes,omitempty"`
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	HelmReleases []HelmRelease   `json:"helmReleases,omitempty"`
 	// Replaced counts the places that hold a placeholder for a credential.
 	Replaced int    `json:"replaced,omitempty"`
 	Files    []File `json:"files"`

@@ -2,11 +2,7 @@ package snapshot
 
 import (
 	"cmp"
-	"compress/gzip"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,9 +18,6 @@ import (
 // WrittenThrough is the annotation that lists the API versions which an object's
 // writers used, each as "apps/v1 by kubectl". A list always answers in the preferred one.
 const WrittenThrough = "skewwalk.local/written-through"
-
-// maxReleaseSize bounds a Helm release once it is unpacked.
-const maxReleaseSize = 64 << 20
 
 // Writer is one item of WrittenThrough.
 type Writer struct{ APIVersion, Name string }
@@ -72,41 +65,6 @@ func releasedAs(o manifest.Object, namespace string) manifest.Identity {
 		id.Kind.Group = ""
 	}
 	return id
-}
-
-func (t *taker) learnRelease(record *unstructured.Unstructured) {
-	if record.GetLabels()["status"] != "deployed" {
-		return
-	}
-	objects, err := releaseObjects(record)
-	if err != nil { // Its text could quote a value.
-		t.lacks("the API versions in the Helm release "+record.GetNamespace()+"/"+record.GetLabels()["name"], errors.New("it cannot be decoded"))
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, object := range objects {
-		t.Secrets.LearnSecret(object.Unstructured)
-		// A manifest does not say whether its kind has a namespace.
-		for _, namespace := range []string{cmp.Or(object.GetNamespace(), record.GetNamespace()), ""} {
-			t.released[releasedAs(object, namespace)] = object.GetAPIVersion()
-		}
-	}
-}
-
-func releaseObjects(record *unstructured.Unstructured) ([]manifest.Object, error) {
-	packed := base64.NewDecoder(base64.StdEncoding, strings.NewReader(kube.Text(record.Object, "data", "release")))
-	if is(record, "", "Secret") {
-		packed = base64.NewDecoder(base64.StdEncoding, packed)
-	}
-	unpacked, err := gzip.NewReader(packed)
-	if err != nil {
-		return nil, err
-	}
-	var release struct{ Manifest string }
-	if err := json.NewDecoder(io.LimitReader(unpacked, maxReleaseSize)).Decode(&release); err != nil {
-		return nil, err
-	}
-	return manifest.Decode("the release", []byte(release.Manifest))
 }
 
 // takeWriters removes the annotation, and returns what it says.

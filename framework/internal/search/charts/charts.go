@@ -35,8 +35,10 @@ type subject struct {
 	versions []*version
 	// trouble says why it has no remedy, or why a lower version was passed over.
 	trouble string
-	steps   []string
-	first   plan.ChartUpgrade
+	// lacksValues marks a snapshot's Helm release.
+	lacksValues bool
+	steps       []string
+	first       plan.ChartUpgrade
 }
 
 type version struct {
@@ -60,42 +62,54 @@ type search struct {
 	releases []skew.Version
 }
 
-// Failing lists the inputs that a step has broken.
-func Failing(r *report.Report) (inputs []string) {
-	inputOf := map[string]string{}
-	for _, s := range r.Subjects {
-		inputOf[s.Title] = s.Input
-	}
+// Broken lists the subjects that a step has broken.
+func Broken(r *report.Report) []report.Subject {
+	broken := map[string]bool{}
 	for _, f := range r.Findings {
 		for _, title := range f.Subjects {
-			if name := inputOf[title]; f.Kind == report.Broken && name != "" && !slices.Contains(inputs, name) {
-				inputs = append(inputs, name)
-			}
+			broken[title] = broken[title] || f.Kind == report.Broken
 		}
 	}
-	return inputs
+	return slices.DeleteFunc(slices.Clone(r.Subjects), func(s report.Subject) bool { return !broken[s.Title] })
 }
 
 // Find searches the charts of the inputs that a run has broken. Its walks are kept below dir.
 func Find(ctx context.Context, p *input.Prepared, r *report.Report, dir string) (Answer, error) {
 	ctx = download.With(ctx, p.Sources)
 	s := &search{run: p, original: r, dir: dir, releases: append([]skew.Version{p.Plan.From}, p.Plan.To...)}
-	failing := Failing(r)
-	for _, e := range p.Entries {
-		if e.HasOtherVersions() && slices.Contains(failing, e.Name) && len(p.Plan.ChartUpgrades) == 0 {
-			s.subjects = append(s.subjects, s.withVersions(ctx, e))
+	if len(p.Plan.ChartUpgrades) > 0 {
+		return Answer{}, nil
+	}
+	broken, failing := Broken(r), map[string][]string{}
+	for _, subject := range broken {
+		failing[subject.Input] = append(failing[subject.Input], subject.Title)
+	}
+	var restored map[string][]string
+	if p.Copy != nil {
+		restored = s.installReleases(ctx, broken)
+		maps.Copy(failing, restored)
+	}
+	for _, e := range s.run.Entries {
+		if e.HasOtherVersions() && failing[e.Name] != nil {
+			c := s.withVersions(ctx, e)
+			c.lacksValues, s.subjects = restored[e.Name] != nil, append(s.subjects, c)
 		}
 	}
 	if slices.ContainsFunc(s.subjects, func(c *subject) bool { return len(c.versions) > 1 }) {
 		if err := s.screen(ctx); err != nil {
 			return Answer{}, err
 		}
+		for _, c := range s.subjects {
+			if c.lacksValues && c.versions[0].passes(0, len(s.releases)-1) {
+				c.trouble, c.versions = fmt.Sprintf("The chart %s does not fail without the rest of its values. %s", c.First.Chart.Chart, giveValues), c.versions[:1]
+			}
+		}
 		if err := s.solve(ctx); err != nil {
 			return Answer{}, err
 		}
 	}
 	for _, c := range s.subjects {
-		remedy := report.ChartRemedy{Input: c.Name, Version: c.first.To, When: c.first.When, Message: strings.Join(c.steps, " ")}
+		remedy := report.ChartRemedy{Input: c.Name, Subjects: failing[c.Name], Version: c.first.To, When: c.first.When, Message: strings.Join(c.steps, " ")}
 		if c.trouble != "" {
 			s.Lines, remedy.Message = append(s.Lines, c.trouble), strings.TrimSpace(remedy.Message+" "+c.trouble)
 		}

@@ -67,8 +67,11 @@ type findings struct {
 }
 
 func (f *findings) searchCharts(ctx context.Context) (charts.Answer, error) {
-	failing := charts.Failing(f.report)
-	if !slices.ContainsFunc(f.report.Subjects, func(s report.Subject) bool { return s.Kind == report.KindInput && slices.Contains(failing, s.Input) }) {
+	mayHaveChart := map[string]bool{input.SnapshotEntry: true}
+	for _, s := range f.report.Subjects {
+		mayHaveChart[s.Input] = mayHaveChart[s.Input] || s.Kind == report.KindInput
+	}
+	if !slices.ContainsFunc(charts.Broken(f.report), func(s report.Subject) bool { return mayHaveChart[s.Input] }) {
 		return charts.Answer{}, nil
 	}
 	p, err := f.prepare()
@@ -86,7 +89,7 @@ func (f *findings) isOfAChart(followed report.Failure, answer charts.Answer) boo
 	n := slices.IndexFunc(f.report.Subjects, func(s report.Subject) bool { return s.Title == title })
 	return n >= 0 && slices.ContainsFunc(answer.Remedies, func(c report.ChartRemedy) bool {
 		// No gate changes what a chart itself demands of a release.
-		return c.Input == f.report.Subjects[n].Input && (c.Version != "" || f.report.Subjects[n].Kind == report.KindInput)
+		return slices.Contains(c.Subjects, title) && (c.Version != "" || f.report.Subjects[n].Kind == report.KindInput)
 	})
 }
 

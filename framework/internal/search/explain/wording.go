@@ -22,6 +22,7 @@ func (s *search) describe(e *report.Explanation, found answer) {
 	switch {
 	case len(found.gates.values) > 0:
 		e.Finding, e.FeatureGates, e.Lines = report.FoundFeatureGates, found.gates.values, found.gates.sentences(*found.culprit)
+		e.WaysOut = []string{found.gates.wayOut(*found.culprit)}
 	case found.culprit != nil:
 		e.Finding = report.FoundComponent
 		e.Lines = append([]string{fmt.Sprintf("Cause: the step %s. The walk passes if it only restarts %s.",
@@ -37,10 +38,10 @@ func (s *search) describe(e *report.Explanation, found answer) {
 		e.Finding, e.Lines = report.FoundNothing, append([]string{"No cause found."}, found.gates.exclusions()...)
 	}
 	if found.emulation.Judgement == trial.Good {
-		e.EmulatedVersion = found.emulation.minor.String()
+		e.EmulatedVersion, e.WaysOut = found.emulation.minor.String(), append(e.WaysOut, found.emulation.sentences()...)
 	}
 	if !found.patch.firstGood.IsZero() {
-		e.FirstGoodPatch = found.patch.firstGood.String()
+		e.FirstGoodPatch, e.WaysOut = found.patch.firstGood.String(), append(e.WaysOut, found.patch.sentences(s.route.last().Version)[0])
 	}
 	if e.Finding != report.FoundStep || e.EmulatedVersion+e.FirstGoodPatch != "" {
 		e.Lines = slices.Concat(e.Lines, found.emulation.sentences(), found.patch.sentences(s.route.last().Version), s.gaps)
@@ -53,6 +54,10 @@ var outlook = map[string]string{
 	"beta":       "is beta: this way out lasts until it is GA and locked, which can be the next minor",
 	stageGA:      "is GA: expect it to be locked or removed soon, and this way out with it",
 	"deprecated": "is deprecated: this way out ends when it is locked or removed",
+}
+
+func (g gateAnswer) wayOut(m move) string {
+	return fmt.Sprintf("It passes with %s on %s %s.", gateFlag(g.values), m.Component, m.at())
 }
 
 func (g gateAnswer) sentences(m move) []string {
@@ -75,7 +80,7 @@ func (g gateAnswer) sentences(m move) []string {
 	}
 	lines := []string{
 		fmt.Sprintf("Cause: the feature %s %s.", noun, textutil.Sentence(causes, len(causes))),
-		fmt.Sprintf("It passes with %s on %s %s.", gateFlag(g.values), m.Component, m.at()),
+		g.wayOut(m),
 	}
 	along := slices.DeleteFunc(slices.Sorted(maps.Keys(g.values)), func(name string) bool { return slices.Contains(g.causes, name) })
 	if len(along) > 0 {

@@ -19,7 +19,7 @@ var ErrUnavailable = errors.New("the release cannot be had")
 
 // Run walks a plan. Any error but ErrUnavailable should end the search.
 func Run(ctx context.Context, p *input.Prepared, inspectors ...runner.Inspector) (*report.Report, error) {
-	p.Plan.AllowUnchecked = true // A trial follows one result.
+	p.Plan.AllowUnchecked, p.OneWalk = true, true // A trial follows one result.
 	outcome, err := runner.Run(ctx, p, inspectors...)
 	switch {
 	case ctx.Err() != nil:
