@@ -6,7 +6,7 @@ $(foreach name,$(WALK_VARIABLES),$(eval override $(name) := $$(value $(name)))$(
 # Static, so that the same binary is the agent inside the nodes.
 export CGO_ENABLED := 0
 
-.PHONY: help build e2e test test-all test-race test-short test-kind defects lint dist bench soak fuzz
+.PHONY: help build e2e test test-all test-race test-short test-kind defects lint api reference dist bench soak fuzz
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -54,7 +54,13 @@ lint: ## Run go vet, golangci-lint, actionlint and shellcheck
 	go vet ./...
 	golangci-lint run ./...
 	actionlint
-	shellcheck .ci/run .ci/podman-setup .github/action/*.sh
+	shellcheck hack/apidiff.sh .ci/run .ci/podman-setup .github/action/*.sh
+
+api: ## Compare the Go API with that of the last release, which must be in the clone
+	hack/apidiff.sh 6d66532
+
+reference: ## Generate the command reference and the plans' JSON Schema
+	go test -vet=off ./framework/cli -run TestTheGeneratedReferenceIsCurrent -update
 
 dist: ## Build release archives and their checksums in dist/ (VERSION)
 	hack/dist.sh "$${VERSION:-$$(git describe --tags --always --dirty)}"

@@ -24,6 +24,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          fetch-depth: 0 # make api needs the last release.
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
@@ -31,7 +32,7 @@ jobs:
         run: |
           go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
           go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
-      - run: make lint
+      - run: make lint api
 
   test:
     runs-on: ubuntu-24.04

@@ -29,9 +29,38 @@ type measurement struct {
 
 type job struct {
 	name string
-	// beside is the index of the job that its time is divided by.
-	beside int
+	// beside names the job that its time is divided by. That comes earlier in the list.
+	beside string
 	run    func(context.Context) (measurement, error)
+}
+
+func walkJobs(provider, floorName string, floor func(context.Context) (measurement, error)) []job {
+	return []job{
+		{floorName, "", floor},
+		{"up, all steps, down, one trivial check", floorName, walk(provider, "--check", "true")},
+		{"five suites", floorName, walk(provider)},
+	}
+}
+
+func localJobs() []job {
+	const bare, thousand, inPlace, tenNodes = "the same binaries, started and restarted bare", "1,000 objects", "nodes in place", "a snapshot of 10 nodes"
+	const builds, repository, oneChart, threeCharts = "bare kustomize and Helm builds", "plan of 400 entries", "a walk of one chart", "a walk of three charts"
+	return append(walkJobs("local", bare, bareWalk),
+		job{thousand, bare, walkOf(plainObjects(1_000), "-f", "objects.yaml")},
+		job{"10,000 objects", thousand, walkOf(plainObjects(10_000), "-f", "objects.yaml")},
+		job{"a real mix", bare, walkOf(mixedObjects(), "--gitops", "cluster")},
+		job{inPlace, "", walkOf(servedWorkloads(), "-f", "objects.yaml")},
+		job{"nodes replaced", inPlace, walkOf(servedWorkloads(), "-f", "objects.yaml", "--node-strategy", "replace")},
+		job{tenNodes, "", walkOf(snapshotOf(10), "--snapshot", ".", "--platform", "gke")},
+		job{"a snapshot of 100 nodes", tenNodes, walkOf(snapshotOf(100), "--snapshot", ".", "--platform", "gke")},
+		job{builds, "", bareBuilds(repositoryOf(300, 100))},
+		job{repository, builds, planOf(repositoryOf(300, 100))},
+		job{"plan of 4,000 entries", repository, planOf(repositoryOf(3_000, 1_000))},
+		job{oneChart, "", searchCharts(1, false)},
+		job{"a search of its 50 versions", oneChart, searchCharts(1, true)},
+		job{threeCharts, "", searchCharts(3, false)},
+		job{"a search of their 150 versions", threeCharts, searchCharts(3, true)},
+	)
 }
 
 func main() {
@@ -51,22 +80,19 @@ func bench(ctx context.Context, provider, only string, rounds int) (err error) {
 	if err != nil {
 		return err
 	}
-	jobs := []job{
-		{"the same binaries, started and restarted bare", 0, bareWalk},
-		{"up, all steps, down, one trivial check", 0, walk(provider, "--check", "true")},
-		{"five suites at every stage", 0, walk(provider)},
-		{"1,000 objects", 0, walkObjects(1_000)},
-		{"10,000 objects", 3, walkObjects(10_000)},
-	}
+	jobs := localJobs()
 	if provider == "kind" {
 		var plain plainKind
 		defer func() { err = errors.Join(err, plain.close()) }()
-		jobs, rounds = append([]job{{"plain kind and kubeadm", 0, plain.walk}}, jobs[1:3]...), cmp.Or(rounds, 3)
+		jobs, rounds = walkJobs(provider, "plain kind and kubeadm", plain.walk), cmp.Or(rounds, 3)
+	}
+	besideOf := func(j job) int {
+		return slices.IndexFunc(jobs, func(other job) bool { return other.name == cmp.Or(j.beside, j.name) })
 	}
 	due := make([]bool, len(jobs))
 	for n, j := range slices.Backward(jobs) {
 		due[n] = due[n] || wanted.MatchString(j.name)
-		due[j.beside] = due[j.beside] || due[n]
+		due[besideOf(j)] = due[besideOf(j)] || due[n]
 	}
 	rounds = cmp.Or(rounds, 5)
 	times, memory := make([][]float64, len(jobs)), make([][]int, len(jobs))
@@ -87,7 +113,7 @@ func bench(ctx context.Context, provider, only string, rounds int) (err error) {
 	for n, j := range jobs {
 		if due[n] {
 			fmt.Printf("| %s | %.1f s | %.1f to %.1f s | %.2f | %s | %d MB |\n", j.name, median(times[n]), slices.Min(times[n]),
-				slices.Max(times[n]), median(times[n])/median(times[j.beside]), jobs[j.beside].name, median(memory[n]))
+				slices.Max(times[n]), median(times[n])/median(times[besideOf(j)]), j.beside, median(memory[n]))
 		}
 	}
 	return nil

@@ -27,30 +27,64 @@ func interruptible(ctx context.Context, program string, args ...string) *exec.Cm
 }
 
 func walk(provider string, args ...string) func(context.Context) (measurement, error) {
-	return func(ctx context.Context) (m measurement, err error) {
-		out, err := os.MkdirTemp("", "skewwalk-bench")
-		if err != nil {
-			return m, err
-		}
-		var output bytes.Buffer
-		cmd := interruptible(ctx, binary, walkArgs(provider, out, args...)...)
-		cmd.Stdout, cmd.Stderr = &output, &output
-		started := time.Now()
-		if err := cmd.Start(); err != nil {
-			return m, errors.Join(err, os.Remove(out))
-		}
-		ended := make(chan error)
-		go func() { ended <- cmd.Wait() }()
-		for {
-			select {
-			case <-time.After(500 * time.Millisecond):
-				m.megabytes = max(m.megabytes, runnerMegabytes(cmd.Process.Pid))
-			case err := <-ended:
-				if m.took = time.Since(started); err != nil {
-					return m, fmt.Errorf("%w; its reports and logs are in %s\n%s", err, out, output.String())
-				}
-				return m, os.RemoveAll(out)
+	return within(nil, func(ctx context.Context, dir string) (measurement, error) {
+		return measure(ctx, dir, 0, walkArgs(provider, "out", args...)...)
+	})
+}
+
+func walkOf(input files, args ...string) func(context.Context) (measurement, error) {
+	return within(input, func(ctx context.Context, dir string) (measurement, error) {
+		return measure(ctx, dir, 0, walkArgs("local", "out", args...)...)
+	})
+}
+
+// files is a folder's texts by their paths.
+type files map[string]string
+
+// within gives a job a new folder with some files. The folder stays if the job fails.
+func within(input files, run func(ctx context.Context, dir string) (measurement, error)) func(context.Context) (measurement, error) {
+	return func(ctx context.Context) (measurement, error) {
+		dir, err := os.MkdirTemp("", "skewwalk-bench")
+		for name, text := range input {
+			if path := filepath.Join(dir, name); err == nil {
+				err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
 			}
+		}
+		if err != nil {
+			return measurement{}, err
+		}
+		m, err := run(ctx, dir)
+		if err != nil {
+			return m, fmt.Errorf("in %s: %w", dir, err)
+		}
+		return m, os.RemoveAll(dir)
+	}
+}
+
+// measure runs skewwalk in a folder, and expects an exit status.
+func measure(ctx context.Context, dir string, status int, args ...string) (m measurement, _ error) {
+	program, err := filepath.Abs(binary)
+	if err != nil {
+		return m, err
+	}
+	var output bytes.Buffer
+	cmd := interruptible(ctx, program, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
+	started := time.Now()
+	if err := cmd.Start(); err != nil {
+		return m, err
+	}
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case <-time.After(500 * time.Millisecond):
+			m.megabytes = max(m.megabytes, runnerMegabytes(cmd.Process.Pid))
+		case <-ended:
+			if m.took = time.Since(started); cmd.ProcessState.ExitCode() != status {
+				return m, fmt.Errorf("%s\n%s", cmd.ProcessState, output.String())
+			}
+			return m, nil
 		}
 	}
 }
@@ -78,32 +112,4 @@ func runnerMegabytes(runner int) int {
 		total += kilobytes
 	}
 	return total / 1024
-}
-
-// walkObjects walks a mix of ConfigMaps, Services and Deployments: 8 to 1 to 1.
-func walkObjects(count int) func(context.Context) (measurement, error) {
-	return func(ctx context.Context) (measurement, error) {
-		file, err := os.CreateTemp("", "skewwalk-bench-*.yaml")
-		if err != nil {
-			return measurement{}, err
-		}
-		defer func() { _ = os.Remove(file.Name()) }()
-		for n := range count {
-			object := "{apiVersion: v1, kind: ConfigMap, metadata: {name: o%d}, data: {key: value}}"
-			switch n % 10 {
-			case 0:
-				object = "{apiVersion: v1, kind: Service, metadata: {name: o%d}, spec: {ports: [{port: 80}]}}"
-			case 1:
-				object = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: o%d}, spec: {selector: {matchLabels: {app: o%[1]d}}, " +
-					"template: {metadata: {labels: {app: o%[1]d}}, spec: {containers: [{name: main, image: none}]}}}}"
-			}
-			if _, err := fmt.Fprintf(file, "---\n"+object+"\n", n); err != nil {
-				return measurement{}, err
-			}
-		}
-		if err := file.Close(); err != nil {
-			return measurement{}, err
-		}
-		return walk("local", "-f", file.Name())(ctx)
-	}
 }
