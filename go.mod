@@ -61,6 +61,7 @@ require (
 	github.com/fluxcd/pkg/apis/meta v1.33.0
 	github.com/fluxcd/pkg/chartutil v1.30.0
 	github.com/fluxcd/pkg/kustomize v1.41.0
+	github.com/google/go-jsonnet v0.22.0
 )
 
 require github.com/fluxcd/pkg/apis/kustomize v1.21.0 // indirect

@@ -30,6 +30,9 @@ func Main(suites ...framework.Suite) {
 	os.Exit(run(suites, os.Args[1:]))
 }
 
+// stderr is the real one, which libraries do not get.
+var stderr = os.Stderr
+
 // app is what the commands share.
 type app struct {
 	suites []framework.Suite
@@ -52,10 +55,10 @@ func run(suites []framework.Suite, args []string) int {
 	}
 	switch {
 	case ctx.Err() != nil && exit.Code(err) != exit.Interrupted && (isCommand || err != nil):
-		fmt.Fprintln(os.Stderr, "skewwalk: interrupted")
+		fmt.Fprintln(stderr, "skewwalk: interrupted")
 		return exit.Interrupted
 	case err != nil && !errors.Is(err, exit.ErrReported):
-		fmt.Fprintln(os.Stderr, report.Plain("skewwalk: "+a.secrets.Scrub(err.Error())))
+		fmt.Fprintln(stderr, report.Plain("skewwalk: "+a.secrets.Scrub(err.Error())))
 	}
 	return exit.Code(err)
 }
@@ -83,6 +86,9 @@ func (a app) runCommand(ctx context.Context, args []string) error {
 	// The libraries' own logs would land among the progress lines.
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
+	if discard, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil { // Kustomize has no logger to set.
+		os.Stderr = discard
+	}
 
 	parsed := false
 	root := a.rootCmd()
@@ -91,6 +97,7 @@ func (a app) runCommand(ctx context.Context, args []string) error {
 		parsed = err == nil
 		return err
 	}
+	root.SetErr(stderr)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !parsed {

@@ -35,7 +35,7 @@ func (a app) matrixCmd() *cobra.Command {
 			}
 			warning := input.VersionWarning(request.To)
 			if warning != "" {
-				say(os.Stderr, "warning: %s\n", warning)
+				say(stderr, "warning: %s\n", warning)
 			}
 			return json.NewEncoder(os.Stdout).Encode(jobs) // On one line, as a step's output must be.
 		},

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +30,7 @@ func (a app) completeRequest(ctx context.Context, request input.Request, flags *
 	if request.Plan, err = flags.build(ctx, a.secrets); err != nil {
 		return request, err
 	}
-	request.Secrets, request.Progress = a.secrets, progress.New(os.Stderr, a.secrets.Scrub)
+	request.Secrets, request.Progress = a.secrets, progress.New(stderr, a.secrets.Scrub)
 	request.Fixtures = input.Fixtures{Addons: fixtures.Addons(), AgentImage: fixtures.AgentImage, Images: fixtures.Images}
 	request.Catalog, err = catalog.List(a.suites)
 	return request, exit.Usage(err)

@@ -42,7 +42,7 @@ func (a app) snapshotCmd() *cobra.Command {
 		if err != nil {
 			return exit.Usagef("the kubeconfig %s: %w", kubeconfig, err)
 		}
-		progress.New(os.Stderr, a.secrets.Scrub).Sayf("cluster: %s, context %s", request.Config.Host, request.Context)
+		progress.New(stderr, a.secrets.Scrub).Sayf("cluster: %s, context %s", request.Config.Host, request.Context)
 		request.Secrets = a.secrets
 		index, err := snapshot.Take(cmd.Context(), request)
 		if err == nil {

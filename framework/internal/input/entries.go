@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skewwalk/skewwalk/framework/internal/input/build"
 	"github.com/skewwalk/skewwalk/framework/internal/input/bundle"
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
@@ -178,7 +177,7 @@ func (r *entryReader) read(ctx context.Context, e plan.Entry, source plan.Source
 		objects = append(objects, found...)
 	}
 	for _, dir := range source.Kustomize {
-		found, err := build.Builder{Charts: &r.charts, KubeVersion: r.startVersion()}.Of(ctx, r.shortPath(dir), nil).RunChecked()
+		found, err := r.kustomize(ctx, r.shortPath(dir))
 		if err != nil {
 			return Release{}, err
 		}

@@ -3,11 +3,14 @@ package input
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/build"
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
+	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/internal/refusal"
 )
@@ -58,4 +61,22 @@ func (p *Prepared) Excluded() string {
 		return ""
 	}
 	return "Left out, as you have set it: " + listed(excluded, 3)
+}
+
+// kustomize builds a folder without the resources whose host does not answer, and lists those as unchecked.
+func (r *entryReader) kustomize(ctx context.Context, dir string) ([]manifest.Object, error) {
+	var lacking error
+	builder := build.Builder{Charts: &r.charts, KubeVersion: r.startVersion(), Lacks: func(file, url string, err download.Error) bool {
+		if !errors.Is(err, download.ErrUnreachable) {
+			return false
+		}
+		skipped := gitops.NotFetched(file, url, err)
+		r.Skipped, lacking = append(r.Skipped, skipped), fmt.Errorf("%s needs %s: %w. %s", file, err.URL, err, skipped.Cause.Remedy)
+		return true
+	}}
+	objects, err := builder.Of(ctx, dir, nil).RunChecked()
+	if err != nil && lacking != nil { // It cannot be built without that.
+		return nil, lacking
+	}
+	return objects, err
 }

@@ -26,8 +26,8 @@ type Builder struct {
 	Charts *chart.Loader
 	// KubeVersion is what charts are rendered for, or "".
 	KubeVersion string
-	// Lacks, if set, is told of a resource that cannot be fetched, which is then left out.
-	Lacks func(file, url string, err error)
+	// Lacks is told of a resource that cannot be fetched, and says whether to go on without it.
+	Lacks func(file, url string, err download.Error) bool
 
 	depth int
 }
@@ -43,11 +43,14 @@ func (b Builder) Of(ctx context.Context, dir string, edit func(*types.Kustomizat
 		Dir: dir, Edit: edit, Root: root,
 		Remote: func(file, address string, isResource bool) ([]byte, error) {
 			data, err := b.fetch(ctx, address)
-			if errors.As(err, new(download.Error)) && isResource && b.Lacks != nil {
-				b.Lacks(file, download.Redact(address), err)
+			failed, isFetch := errors.AsType[download.Error](err)
+			switch {
+			case !isFetch:
+				return data, err
+			case isResource && b.Lacks(file, download.Redact(address), failed):
 				return nil, nil
 			}
-			return data, err
+			return nil, fmt.Errorf("%s needs %s, which --source can name a folder or a mirror for: %w", file, failed.URL, err)
 		},
 		Component: func(address string) (string, string, error) {
 			repository, below, revision := splitRemote(address)

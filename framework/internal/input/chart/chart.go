@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -109,7 +110,20 @@ func (c *Chart) fresh() (*helmchart.Chart, error) {
 		}
 		copied.AddDependency(child)
 	}
+	dropRemoteSchemas(copied)
 	return copied, nil
+}
+
+var remoteReference = regexp.MustCompile(`"\$ref"\s*:\s*"(https?://|[^"#:]+\.json)`)
+
+// dropRemoteSchemas leaves values unvalidated where their schema is partly on another host. Most releases of Helm fetch it, and ours refuses the chart.
+func dropRemoteSchemas(c *helmchart.Chart) {
+	if remoteReference.Match(c.Schema) {
+		c.Schema = nil
+	}
+	for _, dependency := range c.Dependencies() {
+		dropRemoteSchemas(dependency)
+	}
 }
 
 // Manager is the field manager of Helm's writes.

@@ -96,7 +96,7 @@ type kustomizeOptions struct {
 type directoryOptions struct {
 	Recurse          bool
 	Include, Exclude string
-	Jsonnet          map[string]any
+	Jsonnet          jsonnetOptions
 }
 
 const ownCluster = "in-cluster"
@@ -208,7 +208,7 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 		}
 		objects, err = r.build(ctx, dir, cmp.Or(options.KubeVersion, r.KubeVersion), func(k *types.Kustomization) error { options.edit(k, dir); return nil })
 	default:
-		objects, err = r.readDirectory(ctx, unit, dir, *cmp.Or(source.Directory, &directoryOptions{}))
+		objects, err = readDirectory(ctx, root, dir, *cmp.Or(source.Directory, &directoryOptions{}), func(text string) string { return source.expand(text, unit, spec) })
 	}
 	if err != nil {
 		return err
@@ -267,7 +267,7 @@ func parseImage(text string) types.Image {
 	return image
 }
 
-func (r *resolver) readDirectory(ctx context.Context, unit *Unit, dir string, options directoryOptions) ([]manifest.Object, error) {
+func readDirectory(ctx context.Context, root, dir string, options directoryOptions, expand func(string) string) ([]manifest.Object, error) {
 	var all []manifest.Object
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != dir && !options.Recurse {
@@ -281,7 +281,9 @@ func (r *resolver) readDirectory(ctx context.Context, unit *Unit, dir string, op
 		switch {
 		case options.Include != "" && !matches(options.Include, relative), options.Exclude != "" && matches(options.Exclude, relative):
 		case extension == ".jsonnet":
-			r.skip(unit.Title, unit.Source, fmt.Errorf("%s %w", path, skipf("is Jsonnet, which skewwalk does not evaluate")))
+			objects, err := options.Jsonnet.evaluate(root, dir, path, expand)
+			all = append(all, objects...)
+			return err
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, extension):
 			data, _ := manifest.Bytes(ctx, path) // DecodeFile reports a failure.
 			if !strings.Contains(string(data), "+argocd:skip-file-rendering") {

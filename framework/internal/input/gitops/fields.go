@@ -25,8 +25,9 @@ type section struct {
 }
 
 var sourceSections = map[string]section{
-	"":           {"chart directory helm kustomize path plugin ref repoURL targetRevision", "name"},
-	".directory": {"exclude include recurse", "jsonnet"}, // A Jsonnet file is unchecked by itself.
+	"":                   {"chart directory helm kustomize path plugin ref repoURL targetRevision", "name"},
+	".directory":         {followed: "exclude include jsonnet recurse"},
+	".directory.jsonnet": {followed: "extVars libs tlas"},
 	".helm": {
 		"apiVersions fileParameters ignoreMissingValueFiles kubeVersion namespace parameters releaseName skipCrds skipSchemaValidation " +
 			"skipTests valueFiles values valuesObject", "passCredentials version",

@@ -151,6 +151,12 @@ func notFetched(failed download.Error) unresolved {
 	return unresolved{cause, cause.Message}
 }
 
+// NotFetched describes a resource that a kustomization takes from a host that does not answer.
+func NotFetched(file, url string, failed download.Error) Skipped {
+	reason := notFetched(failed)
+	return Skipped{Subject: url, Source: file, Reason: reason.text, Cause: reason.cause}
+}
+
 // Resolve reads a checkout, and writes nothing into it.
 func Resolve(ctx context.Context, request Request) (Result, error) {
 	r := &resolver{

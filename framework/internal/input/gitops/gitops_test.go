@@ -179,12 +179,11 @@ func TestApplications(t *testing.T) {
 		"live.yaml": "mode: file",
 		"waves/a.yaml": annotated("last", "hook: PostSync") + annotated("third", "sync-wave: '2'") + annotated("first", "hook: PreSync") +
 			annotated("failed", "hook: SyncFail") + annotated("never", "hook: Skip"),
-		"waves/sub/b.yaml": configMap("second", ""), "waves/no/c.yaml": configMap("excluded", ""), "waves/d.jsonnet": "{}",
+		"waves/sub/b.yaml": configMap("second", ""), "waves/no/c.yaml": configMap("excluded", ""),
 		"built/kustomization.yaml": "resources: [a.yaml]", "built/a.yaml": configMap("a", ""),
 	}, "own"),
 		"waves: first second third last (failed)", "built: x-a", "two: two-shop,mode=file,version=1.0.0",
 		"late: shop/late-own,mode=a,b,version=0.1.0",
-		"apps/a.yaml:5: Application waves: waves/d.jsonnet is Jsonnet, which skewwalk does not evaluate",
 		"apps/a.yaml:12: Application plugged: it needs the plugin cue",
 		"apps/a.yaml:14: Application theirs: it needs https://example.invalid/other/thing"+noHost,
 		"apps/a.yaml:16: Application far: it goes to the cluster edge, and this walk is of in-cluster")

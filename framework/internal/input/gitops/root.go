@@ -16,6 +16,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/build"
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
@@ -183,9 +184,10 @@ func (r *resolver) scan(dir, ignore string) ([]string, error) {
 // build runs kustomize, and lists the resources that cannot be fetched.
 func (r *resolver) build(ctx context.Context, dir, kubeVersion string, edit func(*types.Kustomization) error) ([]manifest.Object, error) {
 	var lacking error
-	builder := build.Builder{Charts: r.Charts, KubeVersion: kubeVersion, Lacks: func(file, url string, err error) {
+	builder := build.Builder{Charts: r.Charts, KubeVersion: kubeVersion, Lacks: func(file, url string, err download.Error) bool {
 		lacking = err
 		r.skip(url, file, err)
+		return true
 	}}
 	objects, err := builder.Of(ctx, dir, edit).Run()
 	if err != nil && lacking != nil { // It cannot be built without that.

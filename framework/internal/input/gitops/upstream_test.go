@@ -139,3 +139,21 @@ func TestARootUsesItsOwnVariables(t *testing.T) {
 		"cluster/a.yaml": configMap("a", `in: "${FULL}"`),
 	}, "root: a,in=the-cluster")
 }
+
+func TestJsonnetIsEvaluatedInsideItsRepository(t *testing.T) {
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": application("own", `source: {HERE, path: own, directory: {jsonnet: {libs: [lib],
+			tlas: [{name: name, value: $ARGOCD_APP_NAME}], extVars: [{name: size, value: '1 + 1', code: true}]}}}`) +
+			application("greedy", "source: {repoURL: 'https://git.example.invalid/near/thing', path: greedy}"),
+		"own/a.jsonnet":               `function(name) [(import "map.libsonnet")(name, std.extVar("size"))]`,
+		"lib/map.libsonnet":           `function(name, size) {apiVersion: "v1", kind: "ConfigMap", metadata: {name: name}, data: {size: "" + size}}`,
+		"near/thing/greedy/a.jsonnet": `importstr "../../../private"`, "private": "mine",
+	}, "own: own,size=2", "cluster/a.yaml:5: Application greedy: near/thing/greedy/a.jsonnet imports a file from outside its repository")
+}
+
+func TestASchemaOnAnotherHostDoesNotRefuseItsChart(t *testing.T) {
+	f := withChart(files{".git/config": origin, "cluster/a.yaml": application("a", "source: {HERE, path: own}")}, "own")
+	f["own/values.schema.json"] = `{"$ref": "https://schemas.example.invalid/values.json"}`
+	expect(t, f, "a: a-own,mode=plain,version=0.1.0")
+}
