@@ -67,7 +67,7 @@ func TestEverySpecHasARowInTheTableOfDefects(t *testing.T) {
 	}
 	for _, spec := range specs {
 		if !slices.Contains(covered, spec) {
-			t.Errorf("nothing shows that %q can fail: add a row, as docs/defects.md says", spec)
+			t.Errorf("nothing shows that %q can fail: add a row, as docs/reference/defects.md says", spec)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (f *planFlags) ownThingsFlags() {
 		return err
 	})
 	f.addSource()
-	f.add("refuse", "PATH", "offer manifests that the cluster must refuse, at every stage", func(p *plan.Plan, path string) (err error) {
+	f.add("refuse", "PATH", "manifests whose dry-run create the cluster must refuse at every stage", func(p *plan.Plan, path string) (err error) {
 		path, err = fromHere(p, path)
 		p.Refuse = append(p.Refuse, path)
 		return err

@@ -158,7 +158,7 @@ type Autoscaler struct {
 	Max    int64 `json:"max"`
 }
 
-// Node says how a node differs from the last look.
+// Node says how a node differs from the last observation.
 type Node struct {
 	Name       string `json:"name"`
 	Replaced   bool   `json:"replaced,omitempty"`

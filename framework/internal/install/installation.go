@@ -124,7 +124,7 @@ func (in *Installation) follow(o *Object, live *unstructured.Unstructured) {
 
 // entitle titles the objects that have just been followed, once all their rivals for a title are known.
 func (in *Installation) entitle() {
-	observe.Entitle(plain(in.Objects))
+	observe.AssignTitles(plain(in.Objects))
 	for _, o := range in.untitled {
 		in.Recorder.Log.Record(history.Event{Titled: &history.Titled{Object: o.Ref, Title: o.Title}})
 	}

@@ -20,7 +20,7 @@ import (
 
 const olmGroup = "operators.coreos.com"
 
-// secondChance is the wait for an object that was not ready at the last look.
+// secondChance is the wait for an object that was not ready at the last observation.
 const secondChance = 2 * time.Second
 
 // settle lets the controllers act and the objects come to rest, reads them, and

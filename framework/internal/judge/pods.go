@@ -84,10 +84,10 @@ func (j *judge) seePodRemoved(o *object, pod history.Pod, at time.Time) {
 	case j.covered(o, c, "removed pods of"):
 	case mayBeDrained:
 		o.moved = append(o.moved, pod.Name)
-		o.cannotTell(fmt.Sprintf("its pod %s is gone from %s, which someone else may have drained; two looks cannot tell", pod.Name, pod.Node))
+		o.cannotTell(fmt.Sprintf("its pod %s is gone from %s, which someone else may have drained; what two phases show cannot tell", pod.Name, pod.Node))
 	case o.autoscaler.Max > 0 && j.followsOthersUpgrade():
 		o.moved = append(o.moved, pod.Name)
-		o.cannotTell(fmt.Sprintf("its pod %s is gone, which its autoscaler may have done; two looks cannot tell", pod.Name))
+		o.cannotTell(fmt.Sprintf("its pod %s is gone, which its autoscaler may have done; what two phases show cannot tell", pod.Name))
 	case o.Object.Is("", "Pod") && pod.Reason == "": // The object's own deletion says it.
 	default:
 		o.lost = append(o.lost, pod.Name)
@@ -108,7 +108,7 @@ func (j *judge) seeRestart(o *object, pod history.Pod, at time.Time) {
 		j.restarted[key] = true
 	case j.covered(o, c, "restarted a container of"):
 	case node.NewKubelet:
-		o.cannotTell(fmt.Sprintf("a container of its pod %s restarted while someone else upgraded %s; two looks cannot tell why", pod.Name, pod.Node))
+		o.cannotTell(fmt.Sprintf("a container of its pod %s restarted while someone else upgraded %s; what two phases show cannot tell why", pod.Name, pod.Node))
 	default:
 		detail := strings.TrimSuffix(fmt.Sprintf("its count went from %d to %d; %s", pod.From, pod.To, pod.Reason), "; ")
 		o.restarts = append(o.restarts, fmt.Sprintf("the container %s of its pod %s restarted (%s)", pod.Container, pod.Name, detail))

@@ -83,8 +83,8 @@ type Reading struct {
 	Pods []types.UID
 }
 
-// Entitle gives each new object the shortest title that no other could claim.
-func Entitle(objects []*Object) {
+// AssignTitles gives each new object the shortest title that no other could claim.
+func AssignTitles(objects []*Object) {
 	forms := []func(history.Ref) string{
 		func(id history.Ref) string { return id.Kind + "/" + id.Name },
 		func(id history.Ref) string {

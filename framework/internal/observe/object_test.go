@@ -16,7 +16,7 @@ func TestTitlesGrowOnlyWhereTheyWouldCollide(t *testing.T) {
 		object("", "Service", "a", "web"), object("", "Role", "a", "r"), object("", "Role", "b", "r"),
 		object("x.io", "Gateway", "a", "g"), object("y.io", "Gateway", "a", "g"),
 	}
-	Entitle(objects)
+	AssignTitles(objects)
 	var got []string
 	for _, o := range objects {
 		got = append(got, o.Title)

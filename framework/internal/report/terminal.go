@@ -197,14 +197,14 @@ func (s screen) print(t *terminal) {
 
 func (r *Report) printFinding(t *terminal, f Finding, isFirst bool) {
 	f.Remedy = r.shownRemedy(f)
-	status, names := Failed, min(t.lines+1, 3)
+	status, names, places := Failed, min(t.lines+1, 3), 1
 	if f.Kind == Unchecked || f.Kind == Changed {
 		status = Skipped
 	}
 	if t.extent == wholeExtent {
-		names = math.MaxInt
+		names, places = math.MaxInt, math.MaxInt
 	}
-	t.heading(status, oneLine(r.titleOf(f))+":", f.names(names)+inBrackets(firstFew(f.Places, names)))
+	t.heading(status, oneLine(r.titleOf(f))+":", f.names(names)+inBrackets(firstFew(f.Places, places)))
 	if t.lines == 1 {
 		t.line("  " + strings.TrimSpace(elide(oneLine(f.Message), 240)+" "+oneLine(f.Remedy)))
 	} else {

@@ -179,13 +179,16 @@ func (r *Report) shownFindings() (shown []Finding) {
 			continue
 		}
 		if names[f.Reason] = append(names[f.Reason], f.Name); len(names[f.Reason]) == 1 {
-			f.Subjects, f.Results, f.Places = slices.Clone(f.Subjects), slices.Clone(f.Results), slices.Clone(f.Places)
+			f.Subjects, f.Results = slices.Clone(f.Subjects), slices.Clone(f.Results)
 			at[f.Reason], shown = len(shown), append(shown, f)
 			continue
 		}
 		all := &shown[at[f.Reason]]
-		all.Subjects, all.Results, all.Places = append(all.Subjects, f.Subjects...), append(all.Results, f.Results...), append(all.Places, f.Places...)
+		all.Subjects, all.Results = append(all.Subjects, f.Subjects...), append(all.Results, f.Results...)
 		all.Message = fmt.Sprintf(manyOf[f.Reason], len(names[f.Reason]), textutil.Sentence(names[f.Reason], 3))
+	}
+	for _, n := range at {
+		shown[n].Places = r.placesOf(shown[n].Subjects)
 	}
 	return shown
 }

@@ -38,7 +38,7 @@ func askServer(ctx context.Context, api observe.API, q *question) observe.Answer
 
 var (
 	tokenVolume = regexp.MustCompile(`(kube-api-access|-token)-[a-z0-9]{5}\b`)
-	// Two looks within a second would agree on a time.
+	// Two answers within a second would agree on a time.
 	timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d|^1\d{9}(\d{3})?$`)
 )
 

@@ -27,7 +27,7 @@ func New(refused []manifest.Object) (c Check) {
 		o := observe.ObjectOf(read.DeepCopy())
 		o.Source, c = read.Source, append(c, o)
 	}
-	observe.Entitle(c)
+	observe.AssignTitles(c)
 	return c
 }
 

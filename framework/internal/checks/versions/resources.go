@@ -66,7 +66,7 @@ func titled(objects []unstructured.Unstructured, tracked map[history.Ref]*observ
 	for _, u := range objects {
 		all = append(all, cmp.Or(tracked[history.RefOf(&u)], &observe.Object{Ref: history.RefOf(&u)}))
 	}
-	observe.Entitle(all)
+	observe.AssignTitles(all)
 	return all
 }
 

@@ -27,7 +27,7 @@ import (
 // Config is what a Recorder works with.
 type Config struct {
 	Log *history.Log
-	// Watch keeps watches open. Without it the history is what successive looks can tell.
+	// Watch keeps watches open. Without it the history is what successive lists can tell.
 	Watch bool
 	// AuditLog returns the audit events since its last call. It is nil where there is no log.
 	AuditLog func(context.Context) (io.ReadCloser, error)

@@ -53,7 +53,7 @@ func (r *Recorder) advance(o *object, v version) []history.Event {
 		if o.Installed {
 			return nil
 		}
-		return gap(o, "this is the first look at it, so there is nothing to compare with")
+		return gap(o, "this is its first observation, so there is nothing to compare with")
 	case v.revision < last.revision && v.revision > 0, v.revision == last.revision && !v.read && !v.deleted:
 		return nil
 	case v.uid == last.uid && last.deleted:

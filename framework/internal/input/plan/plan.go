@@ -20,7 +20,7 @@ const SchemaVersion = 1
 // Auto leaves the choice of a provider or a source to skewwalk.
 const Auto = "auto"
 
-// Plan is plan.yaml. docs/plans.md describes each field. The tag flag:"GROUP NAME [VALUE]"
+// Plan is plan.yaml. docs/reference/plans.md describes it. The tag flag:"GROUP NAME [VALUE]"
 // gives a field its flag, in the commands that take that group.
 type Plan struct {
 	SchemaVersion int    `yaml:"schemaVersion"`

@@ -48,8 +48,8 @@ type walked struct {
 	trial.Finding
 	report *report.Report
 	dir    string
-	// looks has the result's status each time that it was checked again at the last stage.
-	looks []report.Status
+	// repeats has the result's status each time that it was checked again at the last stage.
+	repeats []report.Status
 	// before and after have, for a step's ID, the gates of the instance that it changes.
 	before, after map[string]gates
 }
@@ -72,14 +72,14 @@ var errWavers = flaky("it both passed and failed on one cluster, with nothing ch
 
 // agrees reports whether checking again ended as it did in the other walks with that judgement.
 func (s *search) agrees(w walked) bool {
-	if len(w.looks) == 0 || w.Judgement == trial.Skipped {
+	if len(w.repeats) == 0 || w.Judgement == trial.Skipped {
 		return true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last := w.looks[len(w.looks)-1]
-	s.lastLooks[w.Judgement] = cmp.Or(s.lastLooks[w.Judgement], last)
-	return s.lastLooks[w.Judgement] == last
+	last := w.repeats[len(w.repeats)-1]
+	s.lastRepeats[w.Judgement] = cmp.Or(s.lastRepeats[w.Judgement], last)
+	return s.lastRepeats[w.Judgement] == last
 }
 
 func (s *search) walk(ctx context.Context, e experiment) (walked, error) {
@@ -116,7 +116,7 @@ func (s *search) walk(ctx context.Context, e experiment) (walked, error) {
 	s.tried[e.number-1] = e.title + ": " + got.outcome()
 	s.passed = s.passed || got.Judgement == trial.Good
 	s.failedAgain = s.failedAgain || afterPass && got.Judgement == trial.Bad
-	if got.wavers(s.followed) {
+	if got.alternates(s.followed) {
 		return got, errWavers
 	}
 	return got, nil
@@ -134,14 +134,14 @@ func (w walked) outcome() string {
 	return "shows nothing: " + w.Reason
 }
 
-// wavers reports whether the result went back and forth. One turn proves nothing:
+// alternates reports whether the result went back and forth. One turn proves nothing:
 // a check may compare with its own last run, or fail on what that left behind.
-func (w walked) wavers(followed report.Failure) bool {
-	if len(w.looks) == 0 {
+func (w walked) alternates(followed report.Failure) bool {
+	if len(w.repeats) == 0 {
 		return false
 	}
 	first := resultAmong(w.report.Stages[len(w.report.Stages)-1].Results, followed)
-	statuses := append([]report.Status{first.Status}, w.looks...)
+	statuses := append([]report.Status{first.Status}, w.repeats...)
 	return slices.Contains(statuses, report.Flaked) || len(slices.Compact(statuses)) > 2
 }
 

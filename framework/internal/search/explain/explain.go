@@ -40,8 +40,8 @@ type search struct {
 	tried []string
 	// passed and failedAgain show that a pass was not just the end of the failure.
 	passed, failedAgain bool
-	// lastLooks has, for the walks that pass and for those that fail, how checking again ended.
-	lastLooks map[trial.Judgement]report.Status
+	// lastRepeats has, for the walks that pass and for those that fail, how checking again ended.
+	lastRepeats map[trial.Judgement]report.Status
 	// gaps says what could not be tried.
 	gaps []string
 }
@@ -111,7 +111,7 @@ func (s *search) reproduce(ctx context.Context) error {
 		at := slices.IndexFunc(s.route.stages, func(stage skew.Stage) bool { return stage.Step.ID() == last.Failure.Stage })
 		if last.Judgement == trial.Bad && at > 0 {
 			s.route.stages, s.reproduced = s.route.stages[:at+1], last
-			s.passed, s.failedAgain, s.lastLooks = false, false, map[trial.Judgement]report.Status{}
+			s.passed, s.failedAgain, s.lastRepeats = false, false, map[trial.Judgement]report.Status{}
 			s.agrees(last)
 			return nil
 		}
@@ -130,7 +130,7 @@ var errAtBaseline = flaky("it failed at the baseline of one walk, and passed at 
 // confirm guards the answer against chance. A failure that is seen only once in
 // a walk has had fewer chances to show itself flaky, and gets more walks.
 func (s *search) confirm(ctx context.Context, found answer) error {
-	seenOnce := len(s.reproduced.looks) == 0 || slices.Contains(s.reproduced.looks, report.Passed)
+	seenOnce := len(s.reproduced.repeats) == 0 || slices.Contains(s.reproduced.repeats, report.Passed)
 	if s.passed && (!s.failedAgain || seenOnce) {
 		if err := s.expect(ctx, experiment{title: "unchanged, once more"}, trial.Bad); err != nil {
 			return err

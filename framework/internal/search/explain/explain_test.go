@@ -103,7 +103,7 @@ func TestAFlakyCheckGetsNoCause(t *testing.T) {
 		}
 	}
 	// It fails for a time and then never again, so that whatever is tried next seems to help.
-	for _, failures := range []int{0, 1, 1 + maxLooks} {
+	for _, failures := range []int{0, 1, 1 + maxRepeats} {
 		w, left := needing(30), failures
 		w.fails = func(c cluster) bool {
 			if c.isNew(skew.APIServer) {

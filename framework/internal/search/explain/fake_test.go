@@ -99,7 +99,7 @@ func (w *world) walk(t *testing.T, e experiment) (walked, error) {
 	r := &report.Report{Verdict: report.Pass, Finished: true, Planned: make([]string, len(stages))}
 	got := walked{report: r, dir: fmt.Sprint("walks/", e.number), before: map[string]gates{}, after: map[string]gates{}}
 	c := cluster{setBack: map[string]bool{}}
-	look := func() report.Status {
+	check := func() report.Status {
 		if w.fails(c) {
 			return report.Failed
 		}
@@ -108,7 +108,7 @@ func (w *world) walk(t *testing.T, e experiment) (walked, error) {
 	for _, stage := range stages {
 		c.stage, c.state = stage.Step.ID(), stage.State
 		c.take(e.flags, stage.Step)
-		result := report.Result{Suite: report.SuiteChecks, Name: "check", Status: look()}
+		result := report.Result{Suite: report.SuiteChecks, Name: "check", Status: check()}
 		if w.refuses != nil && w.refuses(c.setBack) != "" {
 			result = report.Result{Suite: report.SuiteWalk, Name: "the step finishes", Status: report.Failed, Message: w.refuses(c.setBack)}
 		}
@@ -121,8 +121,8 @@ func (w *world) walk(t *testing.T, e experiment) (walked, error) {
 			got.after[c.stage][gateNumber(n)] = gate{!c.setBack[gateNumber(n)], "beta"}
 		}
 	}
-	for !w.once && len(got.looks) < maxLooks {
-		got.looks = append(got.looks, look())
+	for !w.once && len(got.repeats) < maxRepeats {
+		got.repeats = append(got.repeats, check())
 	}
 	return got, nil
 }

@@ -115,7 +115,7 @@ func (f *findings) explain(ctx context.Context, followed report.Failure, answer 
 			return p.Store.List(ctx, minor, p.Platform())
 		},
 	}
-	base := walker{plan: p, followed: followed, repeats: repeatable(p, failed), dir: dir}
+	base := walker{plan: p, followed: followed, canRepeat: repeatable(p, failed), dir: dir}
 	s.gatesOf = base.gatesOf
 	if s.routes, err = base.routes(ctx); err != nil {
 		return nil, err

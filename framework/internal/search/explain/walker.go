@@ -18,19 +18,19 @@ import (
 )
 
 // Checking again on the same cluster is the cheap way to catch a flaky check. A
-// walk does so maxLooks times, and begins no look after lookTime.
+// walk does so maxRepeats times, and begins none after repeatTime.
 const (
-	maxLooks = 4
-	lookTime = 15 * time.Second
+	maxRepeats = 4
+	repeatTime = 15 * time.Second
 )
 
 // walker turns experiments into real walks of one plan.
 type walker struct {
 	plan     *input.Prepared
 	followed report.Failure
-	// repeats says that the followed result can be checked again within a stage.
-	repeats bool
-	dir     string
+	// canRepeat says that the followed result can be checked again within a stage.
+	canRepeat bool
+	dir       string
 }
 
 // repeatable leaves out the results that compare a stage with the one before it.
@@ -62,8 +62,8 @@ func (w walker) walk(ctx context.Context, e experiment) (walked, error) {
 		p.Stages = hold(p.Stages, e.holdFrom)
 	}
 	got.report, err = trial.Run(ctx, p, got.readGates, func(ctx context.Context, at runner.Inspection) {
-		if w.repeats && at.Next == nil {
-			got.looks = w.lookAgain(ctx, at)
+		if w.canRepeat && at.Next == nil {
+			got.repeats = w.checkAgain(ctx, at)
 		}
 	})
 	return got, err
@@ -115,15 +115,15 @@ func (w walked) readGates(ctx context.Context, at runner.Inspection) {
 	read(at.Next, w.before)
 }
 
-func (w walker) lookAgain(ctx context.Context, at runner.Inspection) []report.Status {
-	var looks []report.Status
-	for began := time.Now(); len(looks) < maxLooks && time.Since(began) < lookTime; {
+func (w walker) checkAgain(ctx context.Context, at runner.Inspection) []report.Status {
+	var repeats []report.Status
+	for began := time.Now(); len(repeats) < maxRepeats && time.Since(began) < repeatTime; {
 		results, err := at.CheckAgain(ctx, w.followed.Suite)
 		status := resultAmong(results, w.followed).Status
 		if err != nil || status == "" {
 			break
 		}
-		looks = append(looks, status)
+		repeats = append(repeats, status)
 	}
-	return looks
+	return repeats
 }
