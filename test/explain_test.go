@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -166,4 +167,18 @@ func TestExplainSearchesTheHelmReleasesOfASnapshot(t *testing.T) {
 		exits(1, "gateway 1.0.0", "--source chart://gateway=")
 	command(t, "explain", run.dir, "--source", "chart://gateway="+repository).run().exits(0, "Upgrade the chart gateway to 1.2.0 before Kubernetes")
 	walkCommand(t, "--plan", filepath.Join(run.dir, "remedy.yaml")).run().passes()
+}
+
+func TestExplainPassesOverVersionsThatKeepARemovedAPIUntilItIsGone(t *testing.T) {
+	inFullRun(t)
+	const policy = `{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: gateway},
+  spec: {seLinux: {rule: RunAsAny}, runAsUser: {rule: RunAsAny}, fsGroup: {rule: RunAsAny}, supplementalGroups: {rule: RunAsAny}}}`
+	var versions []charttest.Files
+	for minor, condition := range slices.Concat([]string{"true"}, slices.Repeat([]string{`semverCompare "<1.25-0" .Capabilities.KubeVersion.Version`}, 4), []string{"false"}) {
+		chart := charttest.Chart("gateway", fmt.Sprintf("1.%d.0", minor))
+		chart["templates/policy.yaml"], versions = "{{ if "+condition+" }}\n"+policy+"\n{{ end }}", append(versions, chart)
+	}
+	plan := planFile(t, "install: [{helm: {chart: gateway, version: 1.0.0, repository: '"+charttest.Serve(t, versions...).Registry+"'}}]")
+	walkCommand(t, "--plan", plan, "--from", "1.24.3", "--to", "1.25.3", "--no-probes", "--nodes", "never", "--explain").run().
+		exits(1, "Upgrade the chart gateway to 1.5.0 before Kubernetes")
 }

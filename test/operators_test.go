@@ -74,14 +74,19 @@ func TestABundleAndItsUpgrade(t *testing.T) {
 }
 
 const ownTemplate = `{apiVersion: template.openshift.io/v1, kind: Template, metadata: {name: note}, parameters: [{name: TEXT, required: true}],
-  objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: note, annotations: {template.openshift.io/expose-text: "{.data.text}"}}, data: {text: "${TEXT}"}}]}`
+  objects: [{apiVersion: v1, kind: DeploymentConfig, metadata: {name: legacy}}, {apiVersion: v1, kind: ServiceAccount, metadata: {name: note}},
+  {apiVersion: apps/v1, kind: Deployment,
+    metadata: {name: triggered, annotations: {image.openshift.io/triggers: "[]", template.alpha.openshift.io/wait-for-ready: "true"}},
+    spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: " "}]}}}},
+  {apiVersion: v1, kind: ConfigMap, metadata: {name: note, annotations: {template.openshift.io/expose-text: "{.data.text}"}}, data: {text: "${TEXT}"}}]}`
 
 func TestTheUsersTemplateIsProvisionedAndBound(t *testing.T) {
 	inFullRun(t)
 	const fresh = "The template broker provisions, binds, unbinds and deprovisions your Templates"
 	const lasting = "The template broker binds the baseline's instances of your Templates again"
 	args := []string{"--from", "1.34.3", "--template-param", "TEXT=hello", "--template"}
-	walkCommand(t, append(args, writeFile(t, "note.yaml", ownTemplate))...).run().passes().only("passed", lasting, fresh)
+	walkCommand(t, append(args, writeFile(t, "note.yaml", ownTemplate))...).run().passes().only("passed", lasting, fresh).
+		exits(0, "OpenShift's controllers did not run")
 	walkCommand(t, append(args, writeFile(t, "note.yaml", strings.Replace(ownTemplate, ".data.text", ".data", 1)))...).run().exits(1).
 		only("failed", lasting, fresh)
 }

@@ -10,10 +10,12 @@ import (
 	. "github.com/onsi/gomega"
 	templatev1 "github.com/openshift/api/template/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/internal/addon"
+	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
@@ -64,6 +66,9 @@ func (p *platform) provideOwn(ctx context.Context, use func(instance)) {
 		template := &templatev1.Template{}
 		Expect(json.Unmarshal(own.Object, template)).To(Succeed())
 		By("provisioning " + template.Name)
+		for _, kind := range own.OpenShiftKinds {
+			p.EnsureCRD(ctx, kube.SchemalessCRD(kind, apiextensionsv1.NamespaceScoped))
+		}
 		p.Namespace = p.NewNamespace(ctx)
 		p.Create(ctx, &rbacv1.RoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: "owner"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/openshift/library-go/pkg/legacyapi/legacygroupification"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/internal/addon"
@@ -57,15 +60,31 @@ func (r *entryReader) templateOf(o manifest.Object, given chart.Values) (templat
 			return template, fmt.Errorf("the parameter %s is required: give it with --template-param %[1]s=VALUE", name)
 		}
 	}
+	if r.Plan.StartsCluster() { // OpenShift's own roles have names that no CRD takes, and would grant nothing here.
+		items, _ := o.Object["objects"].([]any)
+		o.Object["objects"] = slices.DeleteFunc(items, func(item any) bool {
+			object, _ := item.(map[string]any)
+			return groupedKind(object).Group == "authorization.openshift.io"
+		})
+	}
 	for _, object := range kube.Items(o.Object, "objects") {
-		kind := kube.Text(object, "kind")
-		isOpenShifts := strings.Contains(kube.Text(object, "apiVersion"), "openshift.io") || slices.Contains([]string{"DeploymentConfig", "ImageStream", "BuildConfig"}, kind)
-		if isOpenShifts && kind != "Route" && len(r.Entries) == 0 && r.Plan.StartsCluster() {
-			return template, fmt.Errorf("it holds a %s, which only OpenShift serves: install a CRD for that kind with -f", kind)
+		kind := groupedKind(object)
+		isOpenShifts := strings.HasSuffix(kind.Group, ".openshift.io") && kind.Kind != "Route"
+		if isOpenShifts && r.Plan.StartsCluster() {
+			template.OpenShiftKinds = append(template.OpenShiftKinds, kind)
 		}
+		isTriggered := kube.Has(object, "metadata", "annotations", addon.ImageTriggers)
+		template.NeedsOpenShift = template.NeedsOpenShift || r.Plan.StartsCluster() && (isOpenShifts || isTriggered)
 	}
 	o.SetAPIVersion("template.openshift.io/v1")
 	o.SetNamespace("")
 	template.Object, err = json.Marshal(o.Object)
 	return template, err
+}
+
+// groupedKind gives OpenShift's kinds, which once had no group, the one that they have now.
+func groupedKind(object map[string]any) schema.GroupVersionKind {
+	kind := schema.FromAPIVersionAndKind(kube.Text(object, "apiVersion"), kube.Text(object, "kind"))
+	legacygroupification.OAPIToGroupifiedGVK(&kind)
+	return kind
 }

@@ -63,10 +63,10 @@ func (in *Installation) renderNext(
 			in.Secrets.Learn(read.Unstructured)
 		}
 		switch withheld, _ := in.whyWithheld(ctx, e, o.Manifest, definitions); {
-		case withheld != "":
+		case withheld != "" && o.Custom():
 		case n >= len(objects) || r.Argo && gitops.IsHook(read):
 			next.Hooks = append(next.Hooks, &o.Object)
-		case earlier == nil:
+		case earlier == nil || withheld != "": // A dry run of what is withheld harms nothing.
 			next.Objects = append(next.Objects, observe.Update{Rendered: &o.Object})
 		case r.IsHelmRelease() && r.Manager == "" && reflect.DeepEqual(earlier.Manifest, o.Manifest): // Helm would send nothing.
 		case earlier.Entry == e.Name && earlier.Installed() && !earlier.Watched:

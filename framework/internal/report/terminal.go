@@ -206,16 +206,17 @@ func (r *Report) printFinding(t *terminal, f Finding, isFirst bool) {
 	}
 	t.heading(status, oneLine(r.titleOf(f))+":", f.names(names)+inBrackets(firstFew(f.Places, places)))
 	if t.lines == 1 {
-		t.line("  " + strings.TrimSpace(elide(oneLine(f.Message), 240)+" "+oneLine(f.Remedy)))
+		t.line("  " + strings.TrimSpace(strings.TrimSuffix(elide(oneLine(f.Message), 240), ".")+". "+oneLine(f.Remedy)))
 	} else {
 		t.block(f.Message, "  ")
 		t.block(f.diff(), "    ")
 		t.block(f.Remedy, "  Remedy: ")
 	}
-	if text := r.explanationOf(f).Text(); text != "" {
+	e := r.explanationOf(f)
+	if text := e.Text(); text != "" {
 		t.line(textutil.Indent(printable(text), "  "))
 	}
-	if again := r.reproduce(f); isFirst && again != "" {
+	if again := r.reproduce(f); isFirst && again != "" && (e == nil || e.Command != again) {
 		t.line("  Again: " + printable(again))
 	}
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/sources"
@@ -10,6 +11,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
+	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
 // Inspector looks at each stage after its checks. It adds nothing to the report.
@@ -27,13 +29,28 @@ func (i Inspection) Metrics(ctx context.Context, instance skew.Instance) (string
 	return control.GetMetrics.Do(ctx, i.session.supervisor.Client, instance)
 }
 
-// TryChart renders a chart in an entry's place, and sends it as dry runs.
-func (i Inspection) TryChart(ctx context.Context, entry string, release chart.Release) observe.Answer {
+// TryChart renders a chart in an entry's place, and sends it as dry runs. It also returns one object of each kind that would stay.
+func (i Inspection) TryChart(ctx context.Context, entry string, release chart.Release) (_ observe.Answer, kinds []*observe.Object) {
 	rendering, err := i.session.installation.Preview(ctx, entry, release)
 	if err != nil {
-		return observe.Of(err, "it does not render with your values")
+		return observe.Of(err, "it does not render with your values"), nil
 	}
-	return sources.Send(ctx, i.view.API, rendering)
+	for _, update := range rendering.Objects {
+		if o := update.Rendered; !o.Custom() && !slices.ContainsFunc(kinds, func(other *observe.Object) bool { return other.GVK() == o.GVK() }) {
+			kinds = append(kinds, o)
+		}
+	}
+	return sources.Send(ctx, i.view.API, rendering), kinds
+}
+
+// Unserved returns the error for the first of some objects whose API is not served, or nil.
+func (i Inspection) Unserved(ctx context.Context, objects []*observe.Object) error {
+	for _, o := range objects {
+		if err := i.view.API.GetAs(ctx, o, o.GVK().GroupVersion().String()); refusal.Is(err, refusal.NotServed) {
+			return err
+		}
+	}
+	return nil
 }
 
 // CheckAgain runs the user's commands once more or, for any other suite, the specs.

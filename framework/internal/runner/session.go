@@ -26,6 +26,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/control"
 	"github.com/skewwalk/skewwalk/framework/internal/supervisor/runs"
 	"github.com/skewwalk/skewwalk/framework/internal/walk"
+	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
@@ -85,6 +86,9 @@ func newReport(p *input.Prepared, started time.Time) *report.Report {
 		r.UnsupportedSkew = p.Unsupported.Error()
 	}
 	r.Limits = slices.DeleteFunc([]string{p.Plan.Capabilities().Limit, p.Plan.Imitation(), p.Excluded()}, func(limit string) bool { return limit == "" })
+	if slices.ContainsFunc(p.Templates, func(t addon.Template) bool { return t.NeedsOpenShift }) {
+		r.Limits = append(r.Limits, "OpenShift's controllers did not run: a Template's DeploymentConfigs, builds and image triggers were only stored")
+	}
 	for _, defect := range p.Plan.Defects {
 		r.Limits = append(r.Limits, "The simulated defect "+defect+" was switched on")
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -147,7 +148,9 @@ func notFetched(failed download.Error) unresolved {
 		}
 	}
 	cause.Message = fmt.Sprintf("it needs %s, which cannot be fetched: %v", failed.URL, failed.Err)
-	cause.Remedy = fmt.Sprintf("Give a folder or a mirror with --source %s=PATH_OR_URL.", prefix)
+	if cause.Remedy = fmt.Sprintf("Give a folder or a mirror with --source %s=PATH_OR_URL.", prefix); filepath.IsAbs(prefix) {
+		cause.Remedy = "Add what is missing to the folder that --source names."
+	}
 	return unresolved{cause, cause.Message}
 }
 

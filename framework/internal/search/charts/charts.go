@@ -15,6 +15,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
+	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
@@ -46,6 +47,8 @@ type version struct {
 	release *chart.Release
 	// refusals holds, for each release of the route, why this version fails there, or "".
 	refusals []string
+	// kinds has one object of each kind that it installs on the release that was tried last.
+	kinds []*observe.Object
 }
 
 // passes reports whether it does on all releases from one position to another.

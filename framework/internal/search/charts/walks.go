@@ -74,9 +74,15 @@ func (s *search) tryAll(ctx context.Context, at runner.Inspection, release int) 
 			if v.release == nil {
 				return
 			}
-			v.refusals[release] = ""
-			if answer := at.TryChart(ctx, c.Name, *v.release); answer.State == observe.Refused || answer.State == observe.Unanswered {
+			answer, kinds := at.TryChart(ctx, c.Name, *v.release)
+			gone := at.Unserved(ctx, v.kinds)
+			switch v.kinds, v.refusals[release] = kinds, ""; {
+			case answer.State == observe.Refused || answer.State == observe.Unanswered:
 				v.refusals[release] = brief(answer.Message)
+			case gone != nil && c.First.Argo: // Its next sync drops that object.
+				v.refusals[release-1] = brief(gone.Error())
+			case gone != nil:
+				v.refusals[release] = brief(fmt.Sprintf("Helm cannot upgrade what it has installed on %s, since %v", s.releases[release-1], gone))
 			}
 		})
 	}
