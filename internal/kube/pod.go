@@ -144,3 +144,6 @@ func Repels(taints []corev1.Taint, tolerations []corev1.Toleration) bool {
 			!slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) })
 	})
 }
+
+// UpdateAnnotation is what an update that should change nothing else sets.
+const UpdateAnnotation = "skewwalk.local/updated-at"

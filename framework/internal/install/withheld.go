@@ -58,6 +58,8 @@ func (in *Installation) whyWithheld(
 		return "not installed: " + reason, new(refusal.About(refusal.NoAPIGroup, group).Saying(reason))
 	case group == "cert-manager.io" && len(own) == 0 && in.servesWebhooks() && in.Server.LacksGroup(ctx, u.GroupVersionKind()):
 		return "not installed: cert-manager is not, and skewwalk makes the webhooks' certificates itself", nil
+	case !in.Status.RealNodes && e.First.Operator != nil && e.First.Operator.OLMCallsItsPodsFor(group):
+		return "not installed: OLM sends it to a webhook in a pod, and " + noPods, nil
 	case !in.Status.RealNodes:
 		return whyNeedsPods(u, own), nil
 	}

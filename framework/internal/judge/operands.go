@@ -9,6 +9,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
+	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
@@ -47,10 +48,16 @@ func (j *judge) isOperatorsDoing(o *object, result *report.Result) bool {
 	case upgraded:
 	case o.Operand && (j.stage == string(skew.StepBaseline) || byOperator && at.Sub(j.commandWrote) < reactionTime):
 		result.Status, result.Message = report.Skipped, "its operator has changed it, which may follow from its install or from one of your commands"
+	case o.Operand && slices.ContainsFunc(o.edits, copiesOurUpdate):
+		result.Status, result.Message = report.Skipped, "its operator has copied the annotation of skewwalk's own update into its pods"
 	default:
 		return false
 	}
 	return true
+}
+
+func copiesOurUpdate(e edit) bool {
+	return slices.ContainsFunc(e.changes, func(c history.Change) bool { return strings.Contains(c.Path, kube.UpdateAnnotation) })
 }
 
 func appendField(lines []string, path, value string) []string {

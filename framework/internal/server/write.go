@@ -21,12 +21,8 @@ import (
 	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
-const (
-	// updateAnnotation is what an update that should change nothing else sets.
-	updateAnnotation = "skewwalk.local/updated-at"
-	// createGrace is how long an interrupted run waits for the answer to a create.
-	createGrace = 5 * time.Second
-)
+// createGrace is how long an interrupted run waits for the answer to a create.
+const createGrace = 5 * time.Second
 
 func dryRun(mode observe.WriteMode) []string {
 	if mode == observe.DryRun {
@@ -86,7 +82,7 @@ func (s *Server) Apply(
 
 // Annotate is an update that should change nothing else.
 func (s *Server) Annotate(ctx context.Context, o *observe.Object, value string, mode observe.WriteMode) (*unstructured.Unstructured, error) {
-	return s.Merge(ctx, o, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, updateAnnotation, value), mode)
+	return s.Merge(ctx, o, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, kube.UpdateAnnotation, value), mode)
 }
 
 // Merge sends a merge patch, in any version.

@@ -14,6 +14,7 @@ import (
 	"github.com/blang/semver/v4"
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,6 +32,8 @@ type Bundle struct {
 	CSV operatorsv1alpha1.ClusterServiceVersion
 	// Source is the file and line of the CSV.
 	Source string
+
+	throughOLM bool
 }
 
 // Options say how a bundle is installed.
@@ -54,7 +57,7 @@ func Read(ctx context.Context, dir string, options Options) (*Bundle, []manifest
 	if n < 0 || slices.ContainsFunc(objects[n+1:], isCSV) {
 		return nil, nil, fmt.Errorf("%s is no operator bundle: its manifests must hold exactly one ClusterServiceVersion", dir)
 	}
-	csv, b := objects[n], &Bundle{Source: objects[n].Source}
+	csv, b := objects[n], &Bundle{Source: objects[n].Source, throughOLM: options.ThroughOLM}
 	r := &rendering{Bundle: b, Options: options, objects: slices.Delete(objects, n, n+1)}
 	if r.err = runtime.DefaultUnstructuredConverter.FromUnstructured(csv.Object, &b.CSV); r.err == nil {
 		r.render(csv)
@@ -87,6 +90,7 @@ func (r *rendering) render(csv manifest.Object) {
 		r.objects = append(r.objects, csv)
 	} else {
 		r.addDeployments()
+		r.addUsersRights()
 	}
 	manifest.Sort(r.objects)
 	samples, err := manifest.Decode("its alm-examples", []byte(cmp.Or(strings.TrimSpace(r.CSV.Annotations["alm-examples"]), "[]")))
@@ -137,6 +141,14 @@ func (b *Bundle) Follows(earlier *Bundle) error {
 	}
 	return fmt.Errorf("OLM would not upgrade %s to %s, which replaces %q, skips %q and has the skipRange %q",
 		earlier.CSV.Name, b.CSV.Name, spec.Replaces, spec.Skips, skipRange)
+}
+
+// OLMCallsItsPodsFor reports whether OLM installs a webhook for one of the bundle's own API groups.
+func (b *Bundle) OLMCallsItsPodsFor(group string) bool {
+	return b.throughOLM && !manifest.BuiltIn(group) && slices.ContainsFunc(b.CSV.Spec.WebhookDefinitions, func(w operatorsv1alpha1.WebhookDescription) bool {
+		return slices.ContainsFunc(w.Rules, func(rule admissionv1.RuleWithOperations) bool { return slices.Contains(rule.APIGroups, group) }) ||
+			slices.ContainsFunc(w.ConversionCRDs, func(name string) bool { return strings.HasSuffix(name, "."+group) })
+	})
 }
 
 // ErrNoEdge means that a bundle leaves its upgrades to its catalog.

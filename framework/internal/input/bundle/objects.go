@@ -12,7 +12,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -20,47 +19,6 @@ import (
 
 	"github.com/skewwalk/skewwalk/internal/pki"
 )
-
-// addRights names each role by its account and not by its release, so that an upgrade changes it in place.
-func (r *rendering) addRights() {
-	strategy := r.CSV.Spec.InstallStrategy.StrategySpec
-	namespaced, clusterWide := map[string][]rbacv1.PolicyRule{}, map[string][]rbacv1.PolicyRule{}
-	for _, p := range strategy.ClusterPermissions {
-		clusterWide[p.ServiceAccountName] = append(clusterWide[p.ServiceAccountName], p.Rules...)
-	}
-	for _, p := range strategy.Permissions {
-		if namespaced[p.ServiceAccountName] = append(namespaced[p.ServiceAccountName], p.Rules...); r.targets() == nil {
-			clusterWide[p.ServiceAccountName] = append(clusterWide[p.ServiceAccountName], p.Rules...)
-		}
-	}
-	var accounts []string
-	for _, p := range slices.Concat(strategy.Permissions, strategy.ClusterPermissions) {
-		accounts = append(accounts, p.ServiceAccountName)
-	}
-	for _, d := range strategy.DeploymentSpecs {
-		accounts = append(accounts, cmp.Or(d.Spec.Template.Spec.ServiceAccountName, "default"))
-	}
-	for _, account := range slices.Compact(slices.Sorted(slices.Values(accounts))) {
-		if account != "default" {
-			r.add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account}})
-		}
-		r.addRole("Role", account, namespaced[account])
-		r.addRole("ClusterRole", account, clusterWide[account])
-	}
-}
-
-// addRole relies on a Role and a ClusterRole, and their bindings, having the same fields.
-func (r *rendering) addRole(kind, account string, rules []rbacv1.PolicyRule) {
-	if len(rules) == 0 {
-		return
-	}
-	name := metav1.ObjectMeta{Name: r.Namespace + "-" + account}
-	r.add(rbacv1.SchemeGroupVersion.WithKind(kind), &rbacv1.Role{ObjectMeta: name, Rules: rules})
-	r.add(rbacv1.SchemeGroupVersion.WithKind(kind+"Binding"), &rbacv1.RoleBinding{
-		ObjectMeta: name, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name.Name},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: r.Namespace}},
-	})
-}
 
 func (r *rendering) addDeployments() {
 	if len(r.CSV.Spec.APIServiceDefinitions.Owned) > 0 {
@@ -107,6 +65,7 @@ func (r *rendering) addWebhooks(d *appsv1.Deployment, hooks []operatorsv1alpha1.
 	r.add(corev1.SchemeGroupVersion.WithKind("Secret"), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: name + "-cert"}, Type: corev1.SecretTypeTLS, Data: map[string][]byte{corev1.TLSCertKey: pair.Cert, corev1.TLSPrivateKeyKey: pair.Key},
 	})
+	r.addServersRights(name, cmp.Or(d.Spec.Template.Spec.ServiceAccountName, "default"))
 	const volume, folder = "webhook-cert", "/tmp/k8s-webhook-server/serving-certs"
 	pod := &d.Spec.Template.Spec
 	pod.Volumes = append(slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == volume }),
