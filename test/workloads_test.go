@@ -202,3 +202,10 @@ func TestANodeWithHundredsOfPodsIsDrained(t *testing.T) {
   template: {metadata: {labels: {app: many}}, spec: {containers: [{name: main, image: none}]}}}}`)
 	walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--no-probes", "--ready-timeout", "2m", "-f", many).run().passes()
 }
+
+func TestAWorkloadThatOnlyWaitsOutItsMinReadySecondsIsReady(t *testing.T) {
+	withClusters(t)
+	slow := writeFile(t, "slow.yaml", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: slow}, spec: {minReadySeconds: 500,
+  selector: {matchLabels: {app: slow}}, template: {metadata: {labels: {app: slow}}, spec: {containers: [{name: a, image: a}]}}}}`)
+	walkCommand(t, "--from", "1.34.3", "-f", slow, "--ready-timeout", "10s").run().passes().has("passed", "Deployment/slow is ready")
+}

@@ -72,7 +72,7 @@ func (in *Installation) awaitReady(ctx context.Context, objects []*Object) []*ob
 				hopeless, r.Unready = in.whyUnready(ctx, o, live)
 			}
 			done[n] = r.Unready == nil || hopeless || r.NeverReady != "" ||
-				overdue > in.ReadyTimeout || (o.Unready && overdue > secondChance)
+				overdue > in.ReadyTimeout+in.rolloutPauses(live) || (o.Unready && overdue > secondChance)
 			if done[n] && live != nil {
 				// A new server may read the same stored version differently, which no watch shows.
 				in.Recorder.Observe(o.Ref, live, history.Writer{})
@@ -96,12 +96,36 @@ func (in *Installation) whyUnready(ctx context.Context, o *Object, live *unstruc
 		return false, err
 	case verdict.Status != status.FailedStatus && waitsByDesign(o, live):
 		return false, unreadyAtRest(o, live)
-	case in.waitsForConsumer(ctx, o, live):
+	case in.waitsForConsumer(ctx, o, live), onlyWaitsOutMinReady(live):
 		return false, nil
 	case verdict.Status != status.CurrentStatus:
 		return o.Is("batch", "Job") && verdict.Status == status.FailedStatus, fmt.Errorf("%s: %s", verdict.Status, verdict.Message)
 	}
 	return false, unreadyBeyondKstatus(o, live)
+}
+
+func number(u *unstructured.Unstructured, path ...string) int64 {
+	n, _, _ := unstructured.NestedInt64(u.Object, path...)
+	return n
+}
+
+// onlyWaitsOutMinReady reports whether all of a workload's pods are current and ready, so that only the clock keeps them from being available.
+func onlyWaitsOutMinReady(live *unstructured.Unstructured) bool {
+	wanted, counts := number(live, "spec", "replicas"), []string{"replicas", "updatedReplicas", "readyReplicas"}
+	if live.GetKind() == "DaemonSet" {
+		wanted, counts = number(live, "status", "desiredNumberScheduled"), []string{"updatedNumberScheduled", "numberReady"}
+	}
+	return number(live, "spec", "minReadySeconds") > 0 && wanted > 0 && number(live, "status", "observedGeneration") >= live.GetGeneration() &&
+		!slices.ContainsFunc(counts, func(count string) bool { return number(live, "status", count) != wanted })
+}
+
+// rolloutPauses is what minReadySeconds adds to the rollout that an entry's upgrade may have started.
+func (in *Installation) rolloutPauses(live *unstructured.Unstructured) time.Duration {
+	if live == nil || in.Status.Step.Entry == "" {
+		return 0
+	}
+	pods := max(number(live, "spec", "replicas"), number(live, "status", "desiredNumberScheduled"))
+	return time.Duration(pods*number(live, "spec", "minReadySeconds")) * time.Second
 }
 
 // unreadyBeyondKstatus covers what kstatus calls current although it does not work.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -142,6 +143,9 @@ func (f Finding) about() []string {
 	return f.Subjects
 }
 
+// namesWidth is the length past which a finding's heading names fewer things.
+const namesWidth = 140
+
 // names is the result if there is one, and else the first few of what the finding is about.
 func (f Finding) names(most int) string {
 	if len(f.Results) == 1 && f.Kind != Unchecked {
@@ -150,6 +154,9 @@ func (f Finding) names(most int) string {
 	var names []string
 	for _, name := range f.about() {
 		names = append(names, strings.TrimSuffix(name, " ("+Unresolved+")"))
+	}
+	for most > 1 && most < math.MaxInt && len(firstFew(names, most)) > namesWidth {
+		most--
 	}
 	return firstFew(names, most)
 }
