@@ -22,6 +22,9 @@ func Final(err error) error {
 	return final{err}
 }
 
+// IsFinal reports whether Final has marked an error.
+func IsFinal(err error) bool { return errors.As(err, new(final)) }
+
 // Until calls check at once, and again with a pause that grows from 10 to
 // 200 ms, until it returns nil or a Final error. A slow check lengthens the
 // pause, since asking a busy server only delays it. When ctx ends, the error

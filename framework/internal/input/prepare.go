@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -133,6 +134,7 @@ func Read(ctx context.Context, request Request) (*Prepared, error) {
 	if err != nil {
 		return nil, exit.Usage(err)
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // Builds make much short-lived garbage on a small heap.
 	// Kustomize, the parsers and a read of a pipe take no context.
 	p, err := await.Interruptibly(ctx, func() (*Prepared, error) {
 		p := &Prepared{Request: request, CacheDir: cacheDir, Sources: sources}

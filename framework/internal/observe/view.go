@@ -76,6 +76,9 @@ type API interface {
 	GetAs(ctx context.Context, o *Object, apiVersion string) error
 	// List takes "" for all namespaces and all labels.
 	List(ctx context.Context, kind schema.GroupVersionKind, namespace, selector string) ([]unstructured.Unstructured, error)
+	// Follow watches the objects that have a label. It calls check after each event, and every second, until that
+	// returns nil or an await.Final error, or the time is up. A watch that the server refuses is the second result.
+	Follow(ctx context.Context, of Selection, limit time.Duration, check func([]unstructured.Unstructured) error) (unmet, failure error)
 	// ListLabelled returns the objects of every built-in kind that have a label.
 	ListLabelled(ctx context.Context, label string) ([]metav1.PartialObjectMetadata, error)
 	// Create validates as for the user's object of, which also gets the server's warnings. That is nil for a copy.
@@ -89,6 +92,12 @@ type API interface {
 	// Events and PodLog are evidence, and give the reason as text where they cannot read.
 	Events(ctx context.Context, namespace, prefix string) string
 	PodLog(ctx context.Context, pod *corev1.Pod, lines int64) string
+}
+
+// Selection is the objects of one kind and namespace that have a label.
+type Selection struct {
+	Kind                schema.GroupVersionKind
+	Namespace, Selector string
 }
 
 // ListAs is API.List for a kind of the core group.

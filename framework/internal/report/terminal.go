@@ -197,14 +197,14 @@ func (s screen) print(t *terminal) {
 
 func (r *Report) printFinding(t *terminal, f Finding, isFirst bool) {
 	f.Remedy = r.shownRemedy(f)
-	status, names, places := Failed, min(t.lines+1, 3), 1
+	status, names := Failed, min(t.lines+1, 3)
 	if f.Kind == Unchecked || f.Kind == Changed {
 		status = Skipped
 	}
 	if t.extent == wholeExtent {
-		names, places = math.MaxInt, math.MaxInt
+		names = math.MaxInt
 	}
-	t.heading(status, oneLine(r.titleOf(f))+":", f.names(names)+inBrackets(firstFew(f.Places, places)))
+	t.heading(status, oneLine(r.titleOf(f))+":", f.names(names)+inBrackets(fewThatFit(f.Places, names)))
 	if t.lines == 1 {
 		t.line("  " + strings.TrimSpace(strings.TrimSuffix(elide(oneLine(f.Message), 240), ".")+". "+oneLine(f.Remedy)))
 	} else {

@@ -143,9 +143,6 @@ func (f Finding) about() []string {
 	return f.Subjects
 }
 
-// namesWidth is the length past which a finding's heading names fewer things.
-const namesWidth = 140
-
 // names is the result if there is one, and else the first few of what the finding is about.
 func (f Finding) names(most int) string {
 	if len(f.Results) == 1 && f.Kind != Unchecked {
@@ -155,10 +152,16 @@ func (f Finding) names(most int) string {
 	for _, name := range f.about() {
 		names = append(names, strings.TrimSuffix(name, " ("+Unresolved+")"))
 	}
-	for most > 1 && most < math.MaxInt && len(firstFew(names, most)) > namesWidth {
+	return fewThatFit(names, most)
+}
+
+// fewThatFit is firstFew with fewer items where they are long, unless all are asked for.
+func fewThatFit(items []string, most int) string {
+	const width = 140
+	for most > 1 && most < math.MaxInt && len(firstFew(items, most)) > width {
 		most--
 	}
-	return firstFew(names, most)
+	return firstFew(items, most)
 }
 
 // diff is empty unless the finding is a change.

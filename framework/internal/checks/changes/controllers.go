@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,6 @@ import (
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
-	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/internal/await"
@@ -23,7 +23,11 @@ import (
 	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
-const notAtRest = "not at rest"
+const (
+	notAtRest = "not at rest"
+	// heldBackInterval paces the search for what keeps a copy's pods back. Most copies are at rest before the first.
+	heldBackInterval = 500 * time.Millisecond
+)
 
 // askControllers creates a copy of each object, waits until it is at rest, and reads it and its children.
 // Objects of one shape share a copy.
@@ -37,7 +41,7 @@ func askControllers(ctx context.Context, view *observe.View, questions []*questi
 			workloads[n].RunNothing()
 		}
 	}
-	copies.Admit(ctx, view, workloads)
+	copies.Admit(ctx, view, workloads, copies.Roughly)
 	answers, created := make([]observe.Answer, len(questions)), make([]*unstructured.Unstructured, len(questions))
 	await.Each(ctx, workloads, func(n int, c *copies.Workload) {
 		if c.StoodForBy == nil {
@@ -82,22 +86,30 @@ func handleCopy(ctx context.Context, view *observe.View, c *copies.Workload, bef
 	if before.State == observe.Skipped { // It would cost its whole time at every stage.
 		limit /= 6
 	}
-	var answer observe.Answer
-	_ = await.Within(ctx, limit, func(limited context.Context) error { // The last answer stands.
-		live, err := view.API.Get(ctx, history.RefOf(created), created.GroupVersionKind().Version)
-		if answer = observe.Of(err, "A copy of it cannot be read"); err != nil {
-			return nil
+	answer := observe.Because(observe.Unanswered, refusal.NewCause(refusal.Unanswered, "its copy is not seen"), "the server's watch does not show its copy")
+	lastAsked := time.Now()
+	_, err = view.API.Follow(ctx, c.Selection(created.GroupVersionKind()), limit, func(found []unstructured.Unstructured) error { // The last answer stands.
+		if len(found) == 0 {
+			return errors.New(notAtRest)
 		}
+		live := &found[0]
+		answer = observe.Accept
 		answer.Stored = &observe.Stored{Fields: fields.Fields{"conditions": conditionsOf(live), "state": stateOf(live, view.RealNodes)}}
 		if answer.Stored.Fields["state"] != notAtRest {
 			return nil
 		}
-		if held := whyHeldBack(limited, view, c); held.State == observe.Skipped {
-			answer = held
-			return nil
+		if time.Since(lastAsked) > heldBackInterval {
+			lastAsked = time.Now()
+			if held := whyHeldBack(ctx, view, c); held.State == observe.Skipped {
+				answer = held
+				return nil
+			}
 		}
 		return errors.New(notAtRest)
 	})
+	if err != nil {
+		return created, observe.Of(err, "A copy of it cannot be watched")
+	}
 	if answer.Stored != nil && answer.Stored.Fields["state"] == notAtRest && before.State != observe.Accepted {
 		view.Limit("Where a workload's copy did not come to rest, how its controller handles it was not compared")
 		answer = observe.Answer{State: observe.Skipped, Message: "its copy does not come to rest"}

@@ -17,15 +17,25 @@ import (
 // shapesFrom is the number of workloads below which each gets a copy of its own.
 const shapesFrom = 20
 
-// Admit creates each original's own pod as a dry run, and finds the copies for which an earlier one can stand. That
-// holds only where no image runs, and where no admission rule could treat a controller's request unlike our dry run.
-func Admit(ctx context.Context, view *observe.View, workloads []*Workload) {
-	shares := len(workloads) >= shapesFrom && !view.RealNodes && !observe.MayHave(ctx, view.API, admissionRules...)
+// Likeness says how alike two workloads must be for the copy of one to stand for both.
+type Likeness int
+
+const (
+	// Exactly is for copies that controllers and the scheduler cannot tell apart. That holds only where
+	// no image runs, and where no admission rule could treat a controller's request unlike our dry run.
+	Exactly Likeness = iota
+	// Roughly also lets their requests and limits differ in size.
+	Roughly
+)
+
+// Admit creates each original's own pod as a dry run, and finds the copies for which an earlier one can stand.
+func Admit(ctx context.Context, view *observe.View, workloads []*Workload, likeness Likeness) {
+	shares := len(workloads) >= shapesFrom && (likeness == Roughly || !view.RealNodes && !observe.MayHave(ctx, view.API, admissionRules...))
 	shapes := make([]string, len(workloads))
 	await.Each(ctx, workloads, func(n int, c *Workload) {
 		admitted, err := view.API.Create(ctx, PodOf(c.Original.Object, c.source), nil, observe.DryRun)
-		if c.PodRefusal = err; err == nil && shares && c.Original.Group == "apps" {
-			shapes[n] = c.shape(admitted)
+		if c.PodRefusal = err; err == nil && shares && c.Original.Group == "apps" && c.Original.Unready == nil {
+			shapes[n] = c.shape(admitted, likeness)
 		}
 	})
 	first := map[string]*Workload{}
@@ -48,11 +58,17 @@ var (
 	kubeletVolumes = []string{"configMap", "secret", "projected", "downwardAPI", "emptyDir"}
 )
 
-// shape is equal for copies that controllers and the scheduler cannot tell apart. It takes, and changes, the admitted pod.
-func (c *Workload) shape(admitted *unstructured.Unstructured) string {
+// shape is equal for copies that are alike. It takes, and changes, the admitted pod.
+func (c *Workload) shape(admitted *unstructured.Unstructured, likeness Likeness) string {
 	pod, _ := admitted.Object["spec"].(map[string]any)
 	for _, container := range slices.Concat(kube.Items(pod, "containers"), kube.Items(pod, "initContainers")) {
 		maps.DeleteFunc(container, func(field string, _ any) bool { return slices.Contains(kubeletFields, field) })
+		for _, side := range []string{"requests", "limits"} {
+			if sizes, _, _ := unstructured.NestedStringMap(container, "resources", side); likeness == Roughly {
+				container[side] = slices.Sorted(maps.Keys(sizes))
+				unstructured.RemoveNestedField(container, "resources", side)
+			}
+		}
 	}
 	pod["volumes"] = slices.DeleteFunc(kube.Items(pod, "volumes"), func(volume map[string]any) bool {
 		return slices.ContainsFunc(kubeletVolumes, func(sort string) bool { return kube.Has(volume, sort) })

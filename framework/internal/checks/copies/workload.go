@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -106,6 +107,11 @@ func (c *Workload) ownLabels(view *observe.View, original map[string]string) map
 		}
 	}
 	return labels
+}
+
+// Selection is the copy, or what inherits its labels, among a kind.
+func (c *Workload) Selection(kind schema.GroupVersionKind) observe.Selection {
+	return observe.Selection{Kind: kind, Namespace: c.GetNamespace(), Selector: Label + "=" + c.GetName()}
 }
 
 // Resume makes the copy of a workload that is scaled to zero or paused start one pod.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
@@ -49,13 +51,17 @@ func (a *asking) startCopies(ctx context.Context, workloads []*copies.Workload) 
 		turn := slices.DeleteFunc(slices.Clone(workloads), func(c *copies.Workload) bool { return (c.StoodForBy != nil) != stoodFor })
 		observed := make([]observe.Observation, len(turn))
 		await.Each(ctx, turn, func(n int, c *copies.Workload) {
-			observed[n] = observe.Ask(newPodsQuestion(c.Original), func() observe.Answer {
-				if first := started[c.StoodForBy]; first.State == observe.Accepted {
-					a.Limit("Of workloads that differ only in what a kubelet reads, one got a real copy, and the others' pods were dry runs")
-					return first.Answer
-				}
-				return a.startCopy(ctx, c)
-			})
+			q, first := newPodsQuestion(c.Original), started[c.StoodForBy]
+			carried, mayCarry := a.Carry(q)
+			switch {
+			case first.State == observe.Accepted && mayCarry:
+				observed[n] = carried
+			case first.State == observe.Accepted && a.Asks():
+				a.Limit("Of workloads that differ only in what a kubelet reads, one got a real copy, and the others' pods were dry runs")
+				observed[n] = observe.Observation{Question: q, Answer: first.Answer}
+			default:
+				observed[n] = observe.Ask(q, func() observe.Answer { return a.startCopy(ctx, c) })
+			}
 		})
 		for n, c := range turn {
 			started[c] = observed[n]
@@ -148,15 +154,15 @@ func (a *asking) awaitCopy(ctx context.Context, c *copies.Workload) observe.Answ
 	var pod *corev1.Pod
 	var startedAt time.Time
 	answer, began := observe.Accept, time.Now()
-	err := await.Within(ctx, limit, func(ctx context.Context) error {
-		pods, err := observe.ListAs[corev1.Pod](ctx, a.API, "Pod", c.GetNamespace(), copies.Label+"="+c.GetName())
-		if answer = observe.Of(err, "Its copy's pods cannot be listed"); err != nil {
-			return nil
-		}
+	err, failure := a.API.Follow(ctx, c.Selection(corev1.SchemeGroupVersion.WithKind("Pod")), limit, func(pods []unstructured.Unstructured) error {
 		if len(pods) == 0 {
 			return a.whyNoPod(ctx, c, time.Since(began), &answer)
 		}
-		if pod = &pods[0]; startedAt.IsZero() && hasStarted(pod) {
+		pod = &corev1.Pod{}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(pods[0].Object, pod); err != nil {
+			return await.Final(err)
+		}
+		if startedAt.IsZero() && hasStarted(pod) {
 			startedAt = time.Now()
 		}
 		isTrialOver := hasExited(pod) || time.Since(startedAt) > readinessTrial
@@ -176,7 +182,9 @@ func (a *asking) awaitCopy(ctx context.Context, c *copies.Workload) observe.Answ
 		}
 		return nil
 	})
-	if err == nil {
+	if failure != nil {
+		return observe.Of(failure, "Its copy's pods cannot be watched")
+	} else if err == nil {
 		return answer
 	}
 	events := a.API.Events(ctx, c.GetNamespace(), c.GetName())

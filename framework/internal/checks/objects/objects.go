@@ -94,7 +94,11 @@ func (a *asking) prepare(ctx context.Context) (workloads []*copies.Workload) {
 			workloads = append(workloads, a.copies[r])
 		}
 	}
-	copies.Admit(ctx, a.View, workloads)
+	likeness := copies.Exactly
+	if isOfRealNode := a.RealNodes && a.Step.Touches(skew.Kubelet, skew.Proxy); !a.Asks() && !isOfRealNode && len(a.Step.Replaces) == 0 {
+		likeness = copies.Roughly // The others are carried over.
+	}
+	copies.Admit(ctx, a.View, workloads, likeness)
 	return workloads
 }
 

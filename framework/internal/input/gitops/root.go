@@ -42,11 +42,12 @@ func (r *resolver) resolveRoot(ctx context.Context) error {
 			r.known[object.Identity()] = object
 		}
 	}
+	repositories := slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool { return o.GetKind() != "GitRepository" })
 	// After "flux bootstrap" the folder has a Kustomization for itself, whose patches and variables count.
 	for _, object := range objects {
 		object = withOwnVariables(object)
 		path := text(object, "spec", "path")
-		if object.Identity().Kind == kustomizationKind && r.isOwnSource(object, objects) && within(r.checkout.rootFor(path), path) == r.checkout.start {
+		if object.Identity().Kind == kustomizationKind && r.isOwnSource(object, repositories) && within(r.checkout.rootFor(path), path) == r.checkout.start {
 			// Its source and its variables are often in the folder itself.
 			for _, other := range objects {
 				if encrypted(other) {
@@ -78,10 +79,10 @@ func withOwnVariables(o manifest.Object) manifest.Object {
 	return applied
 }
 
-// isOwnSource reports whether a Kustomization's source, which may be among some objects, is this checkout.
+// isOwnSource reports whether a Kustomization's source, which may be among some GitRepositories, is this checkout.
 func (r *resolver) isOwnSource(k manifest.Object, objects []manifest.Object) bool {
 	name := text(k, "spec", "sourceRef", "name")
-	n := slices.IndexFunc(objects, func(o manifest.Object) bool { return o.GetKind() == "GitRepository" && o.GetName() == name })
+	n := slices.IndexFunc(objects, func(o manifest.Object) bool { return o.GetName() == name })
 	if name == bootstrapName || n < 0 {
 		return text(k, "spec", "sourceRef", "kind") == "GitRepository" && (name == bootstrapName || r.checkout.holds(text(k, "spec", "path")))
 	}

@@ -99,6 +99,9 @@ func (w workload) alternatives(all []workload) []pool {
 	for _, term := range cmp.Or(affinity.PodAntiAffinity, &corev1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution {
 		base.spread(term.TopologyKey, w.domainsFor(all, func(other workload) bool { return w.avoids(term, other) }))
 	}
+	if len(w.hostPorts()) == 0 {
+		all = nil
+	}
 	base.spread(corev1.LabelHostname, w.domainsFor(all, w.sharesHostPort))
 	for _, constraint := range w.Spec.TopologySpreadConstraints {
 		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
+	"github.com/skewwalk/skewwalk/internal/await"
 )
 
 // API is a server that stores what it is sent.
@@ -125,4 +127,18 @@ func (a *API) Remove(_ context.Context, created *unstructured.Unstructured) erro
 	defer a.mu.Unlock()
 	a.Stored = slices.DeleteFunc(a.Stored, func(u *unstructured.Unstructured) bool { return u == created })
 	return nil
+}
+
+// Follow implements observe.API by listing.
+func (a *API) Follow(
+	ctx context.Context, of observe.Selection, limit time.Duration, check func([]unstructured.Unstructured) error,
+) (unmet, failure error) {
+	unmet = await.Within(ctx, limit, func(ctx context.Context) error {
+		var objects []unstructured.Unstructured
+		if objects, failure = a.List(ctx, of.Kind, of.Namespace, of.Selector); failure != nil {
+			return nil
+		}
+		return check(objects)
+	})
+	return unmet, failure
 }
