@@ -48,16 +48,17 @@ func TestACarriedResultSaysSoAndIsNoFreshPass(t *testing.T) {
 	}
 }
 
+// knownCases have findings that do not depend on where the scheduler puts a pod.
 func knownCases() map[string][]string {
 	usual := func(args ...string) []string { return append([]string{"--from", "1.33.4", "--to", "1.34.3"}, args...) }
 	return map[string][]string{
 		"replaced pods":   {"--from", "1.33.4", "--to", "1.34.0", "-f", "testdata/untouched-workloads.yaml"},
 		"harmless":        usual("-f", "testdata/untouched-workloads.yaml", "--helm", "testdata/chart"),
-		"a broken update": {"--from", "1.31.4", "--to", "1.32.2", "-f", "testdata/poststart-sleep.yaml"},
+		"a broken update": {"--from", "1.31.4", "--to", "1.32.2", "-f", "testdata/poststart-sleep.yaml", "--nodes", "never"},
 		"a removed API":   {"--from", "1.24.3", "--to", "1.25.3", "-f", "testdata/verdict/old-and-new-trouble.yaml"},
 		"a new condition": {"--from", "1.30.3", "--to", "1.31.4", "-f", "testdata/changes/migration-job.yaml"},
 		"changes":         usual(slices.Concat(quietInputs(), policyInputs())...),
-		"a budget":        usual("-f", "testdata/budget-blocks-drain.yaml", "--drain-timeout", "3s"),
+		"a budget":        usual("-f", "testdata/budget-blocks-drain.yaml", "--drain-timeout", "3s", "--workers", "1"),
 		"no budget":       usual("-f", nodesDir+"no-budget.yaml", "--node-strategy", "replace"),
 		"a disk":          usual("-f", nodesDir+"disk-on-one-node.yaml", "--node-strategy", "replace"),
 		"a role label":    {"--from", "1.23.6", "--to", "1.24.3", "--platform", "kubeadm", "-f", nodesDir + "old-role-label.yaml"},

@@ -58,7 +58,7 @@ func TestWhatANewAPIServerTreatsDifferently(t *testing.T) {
 }
 
 func TestAChangeFailsOnlyUnderStrict(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	const stage = "1.31.4/kube-controller-manager"
 	args := []string{"--from", "1.30.3", "--to", "1.31.4", "--until", stage, "--no-probes", "-f", changesDir + "migration-job.yaml"}
 	walkCommand(t, args...).run().passes().changed(stage, "controller", "Job/migration", "After:conditions: SuccessCriteriaMet=True, Complete=True")

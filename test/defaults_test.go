@@ -85,7 +85,7 @@ func wantFallback(t *testing.T, env ...string) {
 }
 
 func TestAnEngineThatOnlyAnswersIsFoundOutFirst(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	dir := t.TempDir()
 	writeScript(t, dir, "podman", `case $1 in
 info) echo '{"host": {"arch": "`+runtime.GOARCH+`"}}';;

@@ -148,18 +148,18 @@ func TestFaultsInTheMiddleOfAWalk(t *testing.T) {
 }
 
 func TestAFlagThatTheTargetRejectsIsAFindingInItsOwnWords(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	walkCommand(t, "--from", "1.32.3", "--to", "1.33.4", "--feature-gates", "AppArmor=true", "--check", "true").run().
 		failsAt("1.33.4/kube-apiserver", "the step finishes", "unrecognized feature gate: AppArmor")
 }
 
 func TestAnAddonThatDoesNotStartIsReportedWithItsLog(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	walkCommand(t, "--from", "1.34.3", "--addon", "mine=exec:echo no licence file; exit 7", "--check", "true").run().
 		failsAt("baseline", "", "no licence file", "exit status 7")
 }
 
 func TestSkipsAreNeverAPass(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	walkCommand(t, "--from", "1.34.3", "--label-filter", "daemonset && needs-kubelet").run().exits(2, "nothing ran")
 }

@@ -50,7 +50,7 @@ func TestTheReadmesExampleWorksAsWritten(t *testing.T) {
 }
 
 func TestTheFirstWalkWorksAsWritten(t *testing.T) {
-	withClusters(t)
+	inFullRun(t)
 	follow(t, "../docs/first-walk.md", t.TempDir())
 }
 

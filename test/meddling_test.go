@@ -95,7 +95,7 @@ func TestAProgramThatCrashesAndRecoversFailsItsStage(t *testing.T) {
 }
 
 func TestARetryDoesNotHideWhatASurvivalSpecSaw(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--until", "1.34.3/kube-apiserver", "--no-probes",
 		"--label-filter", "daemonset && survival", "--flake-attempts", "2",
 		"--check", `test "$SKEWWALK_STEP" = baseline || kubectl delete pods --all-namespaces -l controller-revision-hash`).run()

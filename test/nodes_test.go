@@ -38,7 +38,7 @@ func TestADiskStrandsItsPodWhenItsNodeIsReplaced(t *testing.T) {
 }
 
 func TestInPlaceNeitherABudgetNorADiskFails(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	nodeWalk(t, "-f", nodesDir+"no-budget.yaml", "-f", nodesDir+"disk-on-one-node.yaml", "--strict").passes().warns("Service/checkout")
 }
 

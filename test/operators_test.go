@@ -12,7 +12,7 @@ import (
 const operatorsDir = "testdata/operators/"
 
 func TestASchemaThatDropsAStoredFieldFails(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	walkCommand(t, "--plan", operatorsDir+"drops-a-field.plan.yaml", "--until", "1.34.3/addons/caches").run().
 		failsAt("1.34.3/addons/caches", "Cache/sessions keeps its fields", "spec.backupBucket").finds("broken")
 }

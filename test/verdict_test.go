@@ -30,7 +30,7 @@ func checkoutOf(t *testing.T, folder string) string {
 }
 
 func TestWhatCannotBeReadIsNoPass(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	args := []string{"--from", "1.34.3", "--gitops", checkoutOf(t, verdictDir+"mostly-unchecked") + "/clusters/prod"}
 	run := walkCommand(t, args...).run().finds("unchecked").exits(3, "products.git", "2 things were not checked", "Checked: 1 of 3 inputs")
 	if run.Verdict != "error" || run.Coverage.Inputs.Checked != 1 || len(run.Findings[0].Subjects) != 2 {
@@ -40,7 +40,7 @@ func TestWhatCannotBeReadIsNoPass(t *testing.T) {
 }
 
 func TestWhatTheUpgradeBreaksComesBeforeWhatWasBroken(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	run := walkCommand(t, "--from", "1.24.3", "--to", "1.25.3", "-f", verdictDir+"old-and-new-trouble.yaml", "--no-probes").run().
 		finds("broken", "preexisting").exits(1, "The upgrade breaks 1 thing")
 	run.mustContain(fmt.Sprint(run.Findings[0]), "1.25.3/kube-apiserver", "Move to policy/v1.", "/web", "/cart", "/search")
@@ -48,7 +48,7 @@ func TestWhatTheUpgradeBreaksComesBeforeWhatWasBroken(t *testing.T) {
 }
 
 func TestAProgramsLogDoesNotBlameThisMachine(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--addon", "leaky=exec:"+verdictDir+"leaks-descriptors.sh", "--check", "true").run().
 		finds("broken").exits(1, "leaky", "too many open files")
 }

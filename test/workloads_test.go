@@ -17,7 +17,7 @@ func TestReplacedStatefulSetPodsAreBlamedOnTheControllerManager(t *testing.T) {
 }
 
 func TestAHarmlessUpgradePasses(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	run := walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "-f", "testdata/untouched-workloads.yaml", "-k", "testdata/kustomization").
 		run().passes().only("skipped")
 	run.mustContain(strings.Join(run.named("passed"), "\n"), "Deployment/test-web can get new pods", "Service/test-web could be created from nothing")
@@ -37,7 +37,7 @@ func TestAnUpdateThatBreaksTheServerIsNotRetriedAway(t *testing.T) {
 }
 
 func TestABudgetThatBlocksTheDrainFailsItsStep(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	run := walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--workers", "1", "--drain-timeout", "3s", "--no-probes", "-f", "testdata/budget-blocks-drain.yaml").run()
 	run.failsAt("1.34.3/drain/worker-1", "the step finishes", "PodDisruptionBudget default/single")
 }
@@ -65,7 +65,7 @@ func TestAFieldThatTheOlderServerErases(t *testing.T) {
 }
 
 func TestWhatOnlyANewClusterWouldRefuse(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	plan := planFile(t, `
 readyTimeout: 3s
 install: [{files: lax-statefulset.yaml}]
@@ -76,7 +76,7 @@ waivers: [{result: "* can get new pods", versions: ">=1.32", reason: its pods we
 }
 
 func TestDeprecationsWarnAndARemovalFails(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	plan := planFile(t, `
 from: 1.31.4
 to: 1.32.3
@@ -121,7 +121,7 @@ func TestWhatIsBrokenFromTheStart(t *testing.T) {
 }
 
 func TestEntriesInstallInOrderAndUpgradeInStepsOfTheirOwn(t *testing.T) {
-	inFullRun(t)
+	withClusters(t)
 	release := func(name, value string) string {
 		return writeFile(t, "release.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {release: "+value+"}}\n---\n"+
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+"}}\n")

@@ -116,6 +116,18 @@ jobs:
           sudo env "PATH=$PATH" "CONTAINERS_CONF=$RUNNER_TEMP/containers.conf"
           KIND_EXPERIMENTAL_PROVIDER=podman GOFLAGS=-buildvcs=false make test-kind
 
+  soak:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: make soak fuzz
+
   report:
     needs: [matrix, walk]
     if: always() && needs.matrix.result == 'success'

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,10 +20,13 @@ import (
 	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
+// leastForceTime is for a node with many pods, however little time a budget was given.
+const leastForceTime = 2 * time.Minute
+
 // force ends a drain whose time is up as an administrator would, and records what has blocked it.
 // Any other reason for a pod to stay is an error.
 func (s *supervisor) force(ctx context.Context, node string, pods []corev1.Pod, evict eviction) error {
-	ctx, cancel := await.Limit(ctx, 2*s.config.DrainTimeout)
+	ctx, cancel := await.Limit(ctx, max(2*s.config.DrainTimeout, leastForceTime))
 	defer cancel()
 	err := forEach(ctx, pods, func(pod corev1.Pod) error {
 		err := evict(ctx, pod)

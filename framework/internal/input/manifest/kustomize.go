@@ -67,7 +67,7 @@ func (b Build) Run() ([]Object, error) {
 	resources, err := files.run(options)
 	var rendered []byte
 	if err == nil {
-		rendered, err = resources.AsYaml()
+		rendered, err = asJSON(resources)
 	}
 	switch {
 	case err != nil && files.problem != nil:
@@ -83,6 +83,18 @@ func (b Build) Run() ([]Object, error) {
 		objects[n].Source = files.sourceOf(objects[n])
 	}
 	return objects, err
+}
+
+// asJSON gives the values that kustomize's own YAML is made from.
+func asJSON(resources resmap.ResMap) (stream []byte, _ error) {
+	for _, resource := range resources.Resources() {
+		text, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		stream = append(append(stream, text...), '\n')
+	}
+	return stream, nil
 }
 
 // run makes an error of a panic. Kustomize keeps a kustomization's openapi in a global, which must not reach later builds.
