@@ -55,10 +55,10 @@ func run(suites []framework.Suite, args []string) int {
 	}
 	switch {
 	case ctx.Err() != nil && exit.Code(err) != exit.Interrupted && (isCommand || err != nil):
-		fmt.Fprintln(stderr, "skewwalk: interrupted")
+		say(stderr, "skewwalk: interrupted\n")
 		return exit.Interrupted
 	case err != nil && !errors.Is(err, exit.ErrReported):
-		fmt.Fprintln(stderr, report.Plain("skewwalk: "+a.secrets.Scrub(err.Error())))
+		say(stderr, "%s\n", report.Plain("skewwalk: "+a.secrets.Scrub(err.Error())))
 	}
 	return exit.Code(err)
 }
