@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
 	"github.com/skewwalk/skewwalk/framework/internal/observe/observetest"
 	"github.com/skewwalk/skewwalk/internal/platform"
@@ -46,7 +47,10 @@ func TestAServiceNeedsABudgetThatKeepsOneOfItsPods(t *testing.T) {
 			w.View.Objects[len(c.objects)].Origin = c.origin
 			imitated, _ := platform.Named(c.platform)
 			w.Expect(t, Check{imitated}, observetest.Baseline)
-			w.Expect(t, Check{imitated}, observetest.Drain, slices.DeleteFunc([]string{c.want}, func(s string) bool { return s == "" })...)
+			w.Expect(t, Check{imitated}, observetest.Drain) // A control plane's drain, which no outage is blamed on.
+			replacement := observetest.Drain
+			replacement.Replaces = []skew.Replacement{{}}
+			w.Expect(t, Check{imitated}, replacement, slices.DeleteFunc([]string{c.want}, func(s string) bool { return s == "" })...)
 		})
 	}
 }

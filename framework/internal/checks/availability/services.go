@@ -51,6 +51,8 @@ func (c Check) services(ctx context.Context, view *observe.View) (observed []obs
 		case c.Platform.Replace == nil:
 			unprotected = append(unprotected, r.Title)
 			continue
+		case len(view.Step.Replaces) == 0: // A control-plane node is drained in place. The outage belongs to the workers' steps.
+			continue
 		default:
 			o = c.outage(r, o.Question, pods, in)
 		}
