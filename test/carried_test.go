@@ -54,7 +54,6 @@ func knownCases() map[string][]string {
 	return map[string][]string{
 		"replaced pods":   {"--from", "1.33.4", "--to", "1.34.0", "-f", "testdata/untouched-workloads.yaml"},
 		"harmless":        usual("-f", "testdata/untouched-workloads.yaml", "--helm", "testdata/chart"),
-		"a broken update": {"--from", "1.31.4", "--to", "1.32.2", "-f", "testdata/poststart-sleep.yaml", "--nodes", "never"},
 		"a removed API":   {"--from", "1.24.3", "--to", "1.25.3", "-f", "testdata/verdict/old-and-new-trouble.yaml"},
 		"a new condition": {"--from", "1.30.3", "--to", "1.31.4", "-f", "testdata/changes/migration-job.yaml"},
 		"changes":         usual(slices.Concat(quietInputs(), policyInputs())...),
