@@ -14,6 +14,12 @@ func Text(content map[string]any, path ...string) string {
 	return value
 }
 
+// Number returns the integer at a path in an object's content, or 0.
+func Number(content map[string]any, path ...string) int64 {
+	value, _, _ := unstructured.NestedInt64(content, path...)
+	return value
+}
+
 // Has reports whether an object's content has a value at a path.
 func Has(content map[string]any, path ...string) bool {
 	value, _, _ := unstructured.NestedFieldNoCopy(content, path...)

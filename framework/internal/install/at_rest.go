@@ -29,10 +29,7 @@ func unreadyAtRest(o *Object, live *unstructured.Unstructured) error {
 	if !o.Is("apps", "Deployment") {
 		return nil
 	}
-	status := func(field string) int64 {
-		value, _, _ := unstructured.NestedInt64(live.Object, "status", field)
-		return value
-	}
+	status := func(field string) int64 { return kube.Number(live.Object, "status", field) }
 	switch {
 	case status("observedGeneration") < live.GetGeneration():
 		return errors.New("no controller has observed it")

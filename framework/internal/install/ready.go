@@ -104,19 +104,14 @@ func (in *Installation) whyUnready(ctx context.Context, o *Object, live *unstruc
 	return false, unreadyBeyondKstatus(o, live)
 }
 
-func number(u *unstructured.Unstructured, path ...string) int64 {
-	n, _, _ := unstructured.NestedInt64(u.Object, path...)
-	return n
-}
-
 // onlyWaitsOutMinReady reports whether all of a workload's pods are current and ready, so that only the clock keeps them from being available.
 func onlyWaitsOutMinReady(live *unstructured.Unstructured) bool {
-	wanted, counts := number(live, "spec", "replicas"), []string{"replicas", "updatedReplicas", "readyReplicas"}
+	wanted, counts := kube.Number(live.Object, "spec", "replicas"), []string{"replicas", "updatedReplicas", "readyReplicas"}
 	if live.GetKind() == "DaemonSet" {
-		wanted, counts = number(live, "status", "desiredNumberScheduled"), []string{"updatedNumberScheduled", "numberReady"}
+		wanted, counts = kube.Number(live.Object, "status", "desiredNumberScheduled"), []string{"updatedNumberScheduled", "numberReady"}
 	}
-	return number(live, "spec", "minReadySeconds") > 0 && wanted > 0 && number(live, "status", "observedGeneration") >= live.GetGeneration() &&
-		!slices.ContainsFunc(counts, func(count string) bool { return number(live, "status", count) != wanted })
+	return kube.Number(live.Object, "spec", "minReadySeconds") > 0 && wanted > 0 && kube.Number(live.Object, "status", "observedGeneration") >= live.GetGeneration() &&
+		!slices.ContainsFunc(counts, func(count string) bool { return kube.Number(live.Object, "status", count) != wanted })
 }
 
 // rolloutPauses is what minReadySeconds adds to the rollout that an entry's upgrade may have started.
@@ -124,8 +119,8 @@ func (in *Installation) rolloutPauses(live *unstructured.Unstructured) time.Dura
 	if live == nil || in.Status.Step.Entry == "" {
 		return 0
 	}
-	pods := max(number(live, "spec", "replicas"), number(live, "status", "desiredNumberScheduled"))
-	return time.Duration(pods*number(live, "spec", "minReadySeconds")) * time.Second
+	pods := max(kube.Number(live.Object, "spec", "replicas"), kube.Number(live.Object, "status", "desiredNumberScheduled"))
+	return time.Duration(pods*kube.Number(live.Object, "spec", "minReadySeconds")) * time.Second
 }
 
 // unreadyBeyondKstatus covers what kstatus calls current although it does not work.
@@ -147,8 +142,8 @@ func unreadyBeyondKstatus(o *Object, live *unstructured.Unstructured) error {
 		return errors.New("no controller has observed it")
 	}
 	if o.Is("apps", "StatefulSet") { // Under OnDelete kstatus looks at nothing.
-		want, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
-		if ready, _, _ := unstructured.NestedInt64(live.Object, "status", "readyReplicas"); ready < want {
+		want := kube.Number(live.Object, "spec", "replicas")
+		if ready := kube.Number(live.Object, "status", "readyReplicas"); ready < want {
 			return fmt.Errorf("%d of %d pods are ready", ready, want)
 		}
 	}

@@ -121,8 +121,8 @@ func (in *Installation) awaitPods(ctx context.Context, workloads []*Object) {
 			if err != nil || o.Is("", "Pod") {
 				return nil
 			}
-			replicas, _, _ := unstructured.NestedInt64(live.Object, "status", "replicas")
-			scheduled, _, _ := unstructured.NestedInt64(live.Object, "status", "currentNumberScheduled")
+			replicas := kube.Number(live.Object, "status", "replicas")
+			scheduled := kube.Number(live.Object, "status", "currentNumberScheduled")
 			if replicas+scheduled == 0 {
 				return errors.New("it has no pod")
 			}

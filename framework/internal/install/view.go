@@ -29,7 +29,7 @@ func (in *Installation) View(ctx context.Context) (*observe.View, error) {
 
 // Update gives an object a real update that should change nothing else.
 func (in *Installation) Update(ctx context.Context, o *observe.Object) error {
-	if o.Is("operators.coreos.com", "ClusterServiceVersion") { // OLM would copy the annotation into its pods, and so replace them.
+	if o.Is(olmGroup, "ClusterServiceVersion") { // OLM would copy the annotation into its pods, and so replace them.
 		_, err := in.Server.Annotate(ctx, o, in.Status.StageID, observe.DryRun)
 		return err
 	}

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
+	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/platform"
 	"github.com/skewwalk/skewwalk/internal/refusal"
 )
@@ -34,7 +33,7 @@ func (c Check) Observe(ctx context.Context, view *observe.View) (observed []obse
 func coverage(view *observe.View, r *observe.Reading) observe.Observation {
 	o := observe.Observation{Question: r.Question("covers as many nodes as at the baseline"), Answer: observe.Accept}
 	o.Key = o.Name + " " + r.Revision
-	now, _, _ := unstructured.NestedInt64(r.Live.Object, "status", "desiredNumberScheduled")
+	now := kube.Number(r.Live.Object, "status", "desiredNumberScheduled")
 	o.Stored = &observe.Stored{Fields: fields.Fields{"nodes": fmt.Sprint(now)}}
 	if stored := view.Baseline.Record(o.Key).Stored; stored != nil {
 		if before, _ := strconv.ParseInt(stored.Fields["nodes"], 10, 64); now < before {

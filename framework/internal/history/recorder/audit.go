@@ -197,7 +197,7 @@ func (r *Recorder) seeUpdate(o *object, e auditEvent) {
 	}
 	o.writers[revision] = e.writer()
 	if e.ObjectRef.Subresource == "scale" {
-		replicas, _, _ := unstructured.NestedInt64(answer.Object, "spec", "replicas")
+		replicas := kube.Number(answer.Object, "spec", "replicas")
 		o.logged = append(o.logged, version{revision: revision, uid: answer.GetUID(), replicas: &replicas, onlyReplicas: true})
 	} else if answer.GetAPIVersion() == o.resource.GroupVersion().String() && answer.GetKind() == o.Object.Kind {
 		o.logged = append(o.logged, r.versionOf(o, answer))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 // workload is a number of like pods.
@@ -37,7 +38,7 @@ func workloadsOf(objects []manifest.Object) []workload {
 			runtimeClasses[o.GetName()], _, _ = unstructured.NestedStringMap(o.Object, "scheduling", "nodeSelector")
 		case "HorizontalPodAutoscaler":
 			target, _, _ := unstructured.NestedString(o.Object, "spec", "scaleTargetRef", "name")
-			scaledTo[o.Identity().Namespace+"/"+target], _, _ = unstructured.NestedInt64(o.Object, "spec", "minReplicas")
+			scaledTo[o.Identity().Namespace+"/"+target] = kube.Number(o.Object, "spec", "minReplicas")
 		}
 	}
 	var workloads []workload
@@ -73,8 +74,8 @@ func workloadOf(o manifest.Object) (workload, bool) {
 	default:
 		w.PodTemplateSpec, ok = read[corev1.PodTemplateSpec](o, "spec", "template")
 	}
-	replicas, _, _ := unstructured.NestedInt64(o.Object, "spec", "replicas")
-	parallelism, _, _ := unstructured.NestedInt64(o.Object, "spec", "parallelism")
+	replicas := kube.Number(o.Object, "spec", "replicas")
+	parallelism := kube.Number(o.Object, "spec", "parallelism")
 	w.replicas = int(max(replicas, parallelism))
 	return w, ok
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
@@ -51,10 +52,13 @@ func (t *taker) learnRelease(u *unstructured.Unstructured) {
 	}
 	name := u.GetLabels()["name"]
 	record, err := unpackRecord(u)
-	objects, decodeErr := manifest.Decode("the release", []byte(record.Manifest))
-	if err != nil || decodeErr != nil { // Their text could quote a value.
+	var objects []manifest.Object
+	for _, document := range releaseutil.SplitManifests(record.Manifest) { // One bad document must not hide a Secret in another.
+		decoded, decodeErr := manifest.Decode("the release", []byte(document))
+		objects, err = append(objects, decoded...), cmp.Or(err, decodeErr)
+	}
+	if err != nil { // Its text could quote a value.
 		t.lacks("the API versions in the Helm release "+u.GetNamespace()+"/"+name, errors.New("it cannot be decoded"))
-		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -26,11 +26,6 @@ type budget struct {
 	keepsOne bool
 }
 
-func number(o manifest.Object, path ...string) int64 {
-	n, _, _ := unstructured.NestedInt64(o.Object, path...)
-	return n
-}
-
 func budgetsOf(objects []manifest.Object) map[*unstructured.Unstructured]budget {
 	budgets := map[*unstructured.Unstructured]budget{}
 	for _, o := range objects {
@@ -40,8 +35,8 @@ func budgetsOf(objects []manifest.Object) map[*unstructured.Unstructured]budget 
 			continue
 		}
 		if selector, err := metav1.LabelSelectorAsSelector(&written); err == nil {
-			healthy := number(o, "status", "desiredHealthy")
-			budgets[o.Unstructured] = budget{selector, number(o, "status", "expectedPods") - healthy, healthy > 0}
+			healthy := kube.Number(o.Object, "status", "desiredHealthy")
+			budgets[o.Unstructured] = budget{selector, kube.Number(o.Object, "status", "expectedPods") - healthy, healthy > 0}
 		}
 	}
 	return budgets
@@ -62,7 +57,7 @@ func (c *Copy) fitBudgets(budgets map[*unstructured.Unstructured]budget, options
 		if is(o.Unstructured, "autoscaling", "HorizontalPodAutoscaler") {
 			field = "minReplicas"
 		}
-		if !options.Whole && (hasReplicas(o) || field == "minReplicas") && number(o, "spec", field) > mostReplicas {
+		if !options.Whole && (hasReplicas(o) || field == "minReplicas") && kube.Number(o.Object, "spec", field) > mostReplicas {
 			_ = unstructured.SetNestedField(o.Object, int64(mostReplicas), "spec", field) // The field is there.
 			capped[o.Unstructured] = true
 		}
@@ -87,7 +82,7 @@ func (c *Copy) fitBudgets(budgets map[*unstructured.Unstructured]budget, options
 				c.notRestorable(o, "only an operator would replace the pods that it guards")
 				return true
 			}
-			pods, changed = pods+number(workload, "spec", "replicas"), changed || capped[workload.Unstructured]
+			pods, changed = pods+kube.Number(workload.Object, "spec", "replicas"), changed || capped[workload.Unstructured]
 		}
 		if b.keepsOne {
 			b.spare = min(b.spare, pods-1)

@@ -25,6 +25,7 @@ import (
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/secrets"
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 func objects(t *testing.T, text string) []manifest.Object {
@@ -119,7 +120,7 @@ func TestAHelmReleaseGivesItsVersionsAndNoValue(t *testing.T) {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	err := json.NewEncoder(zipped).Encode(map[string]string{"manifest": "apiVersion: batch/v1beta1\nkind: CronJob\nmetadata: {name: nightly}\n---\n" +
-		"apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {password: correct-horse}\n"})
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {password: correct-horse}\n---\nkind: [not, closed\n"})
 	if err := errors.Join(err, zipped.Close()); err != nil {
 		t.Fatal(err)
 	}
@@ -164,8 +165,8 @@ func TestALargeClusterIsFoldedWithoutBlockingItsDrains(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := fmt.Sprint(len(c.Workers), c.Workers[0].Capacity.Cpu(), c.Objects, number(c.Objects[0], "spec", "replicas"),
-		number(c.Objects[1], "spec", "minAvailable"), c.Left, c.NotRestorable)
+	got := fmt.Sprint(len(c.Workers), c.Workers[0].Capacity.Cpu(), c.Objects, kube.Number(c.Objects[0].Object, "spec", "replicas"),
+		kube.Number(c.Objects[1].Object, "spec", "minAvailable"), c.Left, c.NotRestorable)
 	const want = "6 16 [Deployment shop/web PodDisruptionBudget shop/web] 3 2 1 map[the copy calls no webhook:[ValidatingWebhookConfiguration w]]"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
