@@ -59,12 +59,14 @@ type Baseline interface {
 }
 
 // WriteMode says whether a write is stored.
-type WriteMode bool
+type WriteMode int
 
 // The modes.
 const (
-	ForReal WriteMode = false
-	DryRun  WriteMode = true
+	ForReal WriteMode = iota
+	DryRun
+	// DryRunOnce is a dry run that is not sent if the server has already accepted the same in this stage.
+	DryRunOnce
 )
 
 // API is one API server.

@@ -30,6 +30,7 @@ type Server struct {
 	// starting tells the errors that the step explains. It is nil if there are none.
 	starting func(error) bool
 
+	accepted    *accepted
 	discoveryMu sync.Mutex
 	served      map[schema.GroupVersion][]metav1.APIResource
 
@@ -47,7 +48,7 @@ func Connect(kubeconfig string, version skew.Version, step skew.Step, log *histo
 		return nil, err
 	}
 	s := &Server{
-		Clients: clients, version: version, log: log, starting: webhooksStartingAfter(step),
+		Clients: clients, version: version, log: log, starting: webhooksStartingAfter(step), accepted: newAccepted(),
 		served: map[schema.GroupVersion][]metav1.APIResource{}, warned: map[history.Warning]bool{}, events: map[string]eventList{},
 	}
 	config := rest.CopyConfig(clients.Config)

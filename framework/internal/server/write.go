@@ -25,7 +25,7 @@ import (
 const createGrace = 5 * time.Second
 
 func dryRun(mode observe.WriteMode) []string {
-	if mode == observe.DryRun {
+	if mode != observe.ForReal {
 		return []string{metav1.DryRunAll}
 	}
 	return nil
@@ -35,6 +35,9 @@ func dryRun(mode observe.WriteMode) []string {
 func (s *Server) Create(
 	ctx context.Context, u *unstructured.Unstructured, of *observe.Object, mode observe.WriteMode,
 ) (created *unstructured.Unstructured, _ error) {
+	if mode == observe.DryRunOnce {
+		return s.accepted.createOnce(u, of != nil, func() (*unstructured.Unstructured, error) { return s.Create(ctx, u, of, observe.DryRun) })
+	}
 	resource, err := s.resource(ctx, u.GroupVersionKind(), cmp.Or(u.GetNamespace(), metav1.NamespaceDefault), thatVersion)
 	if err != nil {
 		return nil, err
@@ -72,6 +75,9 @@ func (s *Server) Apply(
 		if kind, patch, err = threeWayPatch(previous, o.Manifest, live); err != nil {
 			return nil, fmt.Errorf("computing the patch: %w", err)
 		}
+		if mode == observe.DryRunOnce && string(patch) == "{}" && s.accepted.hasUpdate(o.Ref) {
+			return live, nil // That update was this patch and an annotation.
+		}
 		live, err = s.patch(ctx, resource, o, kind, patch, mode)
 	}
 	if apierrors.IsNotFound(err) {
@@ -82,7 +88,11 @@ func (s *Server) Apply(
 
 // Annotate is an update that should change nothing else.
 func (s *Server) Annotate(ctx context.Context, o *observe.Object, value string, mode observe.WriteMode) (*unstructured.Unstructured, error) {
-	return s.Merge(ctx, o, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, kube.UpdateAnnotation, value), mode)
+	updated, err := s.Merge(ctx, o, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, kube.UpdateAnnotation, value), mode)
+	if err == nil {
+		s.accepted.noteUpdate(o.Ref)
+	}
+	return updated, err
 }
 
 // Merge sends a merge patch, in any version.

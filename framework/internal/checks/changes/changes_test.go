@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -107,5 +109,24 @@ func TestARuleWhoseMetricIsGoneIsAChange(t *testing.T) {
 				w.Expect(t, check, observetest.APIServer, c.want...)
 			})
 		})
+	}
+}
+
+func TestACopyThatIsRefusedStandsForNoOtherWorkload(t *testing.T) {
+	var manifests []string
+	for n := range 20 {
+		manifests = append(manifests, fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: w%d},
+  spec: {paused: true, template: {spec: {containers: [{name: main, image: web}]}}}}`, n))
+	}
+	w := observetest.NewWalk(t, manifests...)
+	w.Admit = func(_ string, u *unstructured.Unstructured) error {
+		if strings.HasPrefix(u.GetName(), "w0-copy-") {
+			return observetest.ErrDenied
+		}
+		return nil
+	}
+	w.Expect(t, &Check{}, observetest.Baseline)
+	if !slices.ContainsFunc(w.Created, func(u *unstructured.Unstructured) bool { return strings.HasPrefix(u.GetName(), "w1-copy-") }) {
+		t.Errorf("w1 got no copy among %d", len(w.Created))
 	}
 }

@@ -30,7 +30,7 @@ const (
 )
 
 // askControllers creates a copy of each object, waits until it is at rest, and reads it and its children.
-// Objects of one shape share a copy.
+// Objects of one shape share a copy, unless that is refused or held back.
 func askControllers(ctx context.Context, view *observe.View, questions []*question) {
 	if len(questions) == 0 {
 		return
@@ -43,11 +43,20 @@ func askControllers(ctx context.Context, view *observe.View, questions []*questi
 	}
 	copies.Admit(ctx, view, workloads, copies.Roughly)
 	answers, created := make([]observe.Answer, len(questions)), make([]*unstructured.Unstructured, len(questions))
-	await.Each(ctx, workloads, func(n int, c *copies.Workload) {
-		if c.StoodForBy == nil {
-			created[n], answers[n] = handleCopy(ctx, view, c, view.Baseline.Record(questions[n].Key))
-		}
-	})
+	handle := func(due func(*copies.Workload) bool) {
+		await.Each(ctx, workloads, func(n int, c *copies.Workload) {
+			if due(c) {
+				c.StoodForBy = nil
+				created[n], answers[n] = handleCopy(ctx, view, c, view.Baseline.Record(questions[n].Key))
+			}
+		})
+	}
+	handle(func(c *copies.Workload) bool { return c.StoodForBy == nil })
+	isAccepted := map[*copies.Workload]bool{}
+	for n, c := range workloads {
+		isAccepted[c] = answers[n].State == observe.Accepted
+	}
+	handle(func(c *copies.Workload) bool { return c.StoodForBy != nil && !isAccepted[c.StoodForBy] })
 	labelled, err := view.API.ListLabelled(ctx, copies.Label)
 	children, answerOf := byOwner(labelled), map[*copies.Workload]observe.Answer{}
 	await.Each(context.WithoutCancel(ctx), created, func(n int, made *unstructured.Unstructured) {
@@ -118,11 +127,7 @@ func handleCopy(ctx context.Context, view *observe.View, c *copies.Workload, bef
 }
 
 func stateOf(live *unstructured.Unstructured, realNodes bool) string {
-	number := func(path ...string) int64 {
-		n, _, _ := unstructured.NestedInt64(live.Object, path...)
-		return n
-	}
-	count := func(name string) int64 { return number("status", name) }
+	count := func(name string) int64 { return kube.Number(live.Object, "status", name) }
 	spec, _ := live.Object["spec"].(map[string]any)
 	switch conditions, isJob := conditionsOf(live), live.GetKind() == "Job"; {
 	case isJob && strings.Contains(conditions, "Complete=True"):
@@ -136,7 +141,7 @@ func stateOf(live *unstructured.Unstructured, realNodes bool) string {
 		return "paused"
 	case realNodes && (count("replicas")+count("active") > 0 || live.GetKind() == "DaemonSet"):
 		return "waiting for a node"
-	case isJob, count("numberReady") < count("desiredNumberScheduled"), count("readyReplicas") < number("spec", "replicas"):
+	case isJob, count("numberReady") < count("desiredNumberScheduled"), count("readyReplicas") < kube.Number(live.Object, "spec", "replicas"):
 	default:
 		verdict, err := status.Compute(live)
 		if err == nil && verdict.Status != status.InProgressStatus {

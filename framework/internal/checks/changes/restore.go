@@ -52,7 +52,7 @@ func restore(ctx context.Context, api observe.API, r *observe.Reading, runningPo
 		}
 	}
 	if r.TemplatePath() != nil && answer.State == observe.Accepted {
-		made, err := api.Create(ctx, copies.PodOf(r.Object, r.Manifest), nil, observe.DryRun)
+		made, err := api.Create(ctx, copies.PodOf(r.Object, r.Manifest), nil, observe.DryRunOnce)
 		if err == nil {
 			return copies.Restore(ctx, api, made, "A pod")
 		}

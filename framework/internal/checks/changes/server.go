@@ -22,11 +22,15 @@ func canBeRenamed(o *observe.Reading) bool {
 // askServer returns what the server would store of the object under another name, or of its pod.
 func askServer(ctx context.Context, api observe.API, q *question) observe.Answer {
 	sent, what := copies.Unallocated(q.Manifest), "It is refused when it is created under another name"
+	mode := observe.DryRun
+	if q.Compared.Kind == observe.Pod && q.State == "" { // The second answer must be a new one.
+		mode = observe.DryRunOnce
+	}
 	if q.Compared.Kind == observe.Pod {
 		sent, what = copies.PodOf(q.Object, q.Manifest), "A pod from its template is refused"
 	}
 	sent.SetName(copies.NewName(q.Object))
-	stored, err := api.Create(ctx, sent, nil, observe.DryRun)
+	stored, err := api.Create(ctx, sent, nil, mode)
 	if refusal.Is(err, refusal.AlreadyExists) {
 		return observe.Exclude("an object has the name that its copy would take")
 	} else if err != nil {

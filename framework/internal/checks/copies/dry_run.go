@@ -74,7 +74,10 @@ func Restore(ctx context.Context, api observe.API, stored *unstructured.Unstruct
 	fresh.SetName(ref.Name)
 	fresh.SetNamespace(ref.Namespace)
 	fresh.SetLabels(stored.GetLabels())
-	fresh.SetAnnotations(stored.GetAnnotations())
+	annotations := stored.GetAnnotations()
+	if delete(annotations, kube.UpdateAnnotation); len(annotations) > 0 {
+		fresh.SetAnnotations(annotations)
+	}
 	if ref.Is("", "Pod") {
 		unstructured.RemoveNestedField(fresh.Object, "spec", "nodeName")
 		unstructured.RemoveNestedField(fresh.Object, "spec", "ephemeralContainers")
@@ -84,6 +87,6 @@ func Restore(ctx context.Context, api observe.API, stored *unstructured.Unstruct
 		unstructured.RemoveNestedField(fresh.Object, "spec", "template", "metadata", "labels", "controller-uid")
 		unstructured.RemoveNestedField(fresh.Object, "spec", "template", "metadata", "labels", batchv1.ControllerUidLabel)
 	}
-	_, err := api.Create(ctx, fresh, nil, observe.DryRun)
+	_, err := api.Create(ctx, fresh, nil, observe.DryRunOnce)
 	return observe.OfCreate(err, what+" as this server stores it is refused when it is created again")
 }

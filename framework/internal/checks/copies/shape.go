@@ -33,7 +33,7 @@ func Admit(ctx context.Context, view *observe.View, workloads []*Workload, liken
 	shares := len(workloads) >= shapesFrom && (likeness == Roughly || !view.RealNodes && !observe.MayHave(ctx, view.API, admissionRules...))
 	shapes := make([]string, len(workloads))
 	await.Each(ctx, workloads, func(n int, c *Workload) {
-		admitted, err := view.API.Create(ctx, PodOf(c.Original.Object, c.source), nil, observe.DryRun)
+		admitted, err := view.API.Create(ctx, PodOf(c.Original.Object, c.source), nil, observe.DryRunOnce)
 		if c.PodRefusal = err; err == nil && shares && c.Original.Group == "apps" && c.Original.Unready == nil {
 			shapes[n] = c.shape(admitted, likeness)
 		}
@@ -64,7 +64,8 @@ func (c *Workload) shape(admitted *unstructured.Unstructured, likeness Likeness)
 	for _, container := range slices.Concat(kube.Items(pod, "containers"), kube.Items(pod, "initContainers")) {
 		maps.DeleteFunc(container, func(field string, _ any) bool { return slices.Contains(kubeletFields, field) })
 		for _, side := range []string{"requests", "limits"} {
-			if sizes, _, _ := unstructured.NestedStringMap(container, "resources", side); likeness == Roughly {
+			if likeness == Roughly {
+				sizes, _, _ := unstructured.NestedStringMap(container, "resources", side)
 				container[side] = slices.Sorted(maps.Keys(sizes))
 				unstructured.RemoveNestedField(container, "resources", side)
 			}

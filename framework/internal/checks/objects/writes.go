@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -26,34 +27,37 @@ func (a *asking) write(ctx context.Context, r *observe.Reading) (observed []obse
 	if r.Watched {
 		return nil
 	}
-	ask := func(name string, question func(context.Context, *observe.Reading) observe.Answer, alsoOn ...skew.Component) {
+	ask := func(name string, question func(context.Context, *observe.Reading) observe.Answer, alsoOn ...skew.Component) observe.Observation {
 		answer := func() observe.Answer { return question(ctx, r) }
 		if r.Live == nil { // Whatever has become of it, the last answer does not hold.
-			observed = append(observed, observe.Ask(r.Question(name), answer))
-		} else {
-			observed = append(observed, a.AskOrCarry(r.Question(name), slices.Concat(a.ofRequests, alsoOn), answer))
+			return observe.Ask(r.Question(name), answer)
 		}
+		return a.AskOrCarry(r.Question(name), slices.Concat(a.ofRequests, alsoOn), answer)
+	}
+	update := sync.OnceValue(func() observe.Observation {
+		if r.TemplatePath() != nil || r.Custom() { // A new controller may take the update for a reason to replace pods.
+			return ask(judge.TakesUpdate, a.update, skew.ControllerManager)
+		}
+		return ask(judge.TakesUpdate, a.update)
+	})
+	if r.Manager == "" { // Once the update is accepted, an empty patch need not be sent.
+		update()
 	}
 	var applied *unstructured.Unstructured
-	ask(appliesAgain, func(ctx context.Context, r *observe.Reading) (answer observe.Answer) {
+	observed = append(observed, ask(appliesAgain, func(ctx context.Context, r *observe.Reading) (answer observe.Answer) {
 		applied, answer = a.applyAgain(ctx, r)
 		return answer
-	})
+	}))
 	if r.Manager != "" && r.Live != nil && applied != nil && observed[0].State == observe.Accepted && !r.Is("", "Secret") {
 		lost := erased(r, applied)
 		_, lost.AfterGap = a.Baseline.PassedAt(observed[0].Suite, observed[0].Name)
 		observed = append(observed, lost)
 	}
-	if r.TemplatePath() != nil || r.Custom() { // A new controller may take the update for a reason to replace pods.
-		ask(judge.TakesUpdate, a.update, skew.ControllerManager)
-	} else {
-		ask(judge.TakesUpdate, a.update)
-	}
+	observed = append(observed, update())
 	if r.Installed() && a.Oldest.Release() != a.Newest.Release() {
-		ask(oldWrite, a.writeThroughOldest)
+		observed = append(observed, ask(oldWrite, a.writeThroughOldest))
 	}
-	ask(creatable, a.create)
-	return observed
+	return append(observed, ask(creatable, a.create))
 }
 
 func (a *asking) applyAgain(ctx context.Context, r *observe.Reading) (*unstructured.Unstructured, observe.Answer) {
@@ -63,7 +67,7 @@ func (a *asking) applyAgain(ctx context.Context, r *observe.Reading) (*unstructu
 	case r.Withheld != "":
 		return nil, notInstalled(r)
 	}
-	applied, err := a.API.Apply(ctx, r.Object, r.Manifest, r.Live, observe.DryRun)
+	applied, err := a.API.Apply(ctx, r.Object, r.Manifest, r.Live, observe.DryRunOnce)
 	// What could not be installed is asked again, since a later stage may refuse it for another reason.
 	if r.Refused != "" && (a.IsBaseline() || a.Step.Entry == r.Entry || refusal.Is(err, refusal.Quota, refusal.NamespaceGone)) {
 		cause, state := ptr.Deref(r.Cause, refusal.NewCause(refusal.Other, r.Refused)), observe.Refused
@@ -159,7 +163,7 @@ func (a *asking) create(ctx context.Context, r *observe.Reading) observe.Answer 
 	if r.Refused != "" || r.Withheld != "" && (r.Custom() || r.Cause != nil) {
 		return notInstalled(r)
 	}
-	_, err := a.API.Create(ctx, copies.Unallocated(r.Manifest), r.Object, observe.DryRun)
+	_, err := a.API.Create(ctx, copies.Unallocated(r.Manifest), r.Object, observe.DryRunOnce)
 	if refusal.Is(err, refusal.NotServed) && r.Installed() {
 		return observe.Exclude(`its API is not served, as "applies again" reports`)
 	}

@@ -99,7 +99,7 @@ func (a *API) ListLabelled(context.Context, string) ([]metav1.PartialObjectMetad
 // Create implements observe.API.
 func (a *API) Create(_ context.Context, u *unstructured.Unstructured, _ *observe.Object, mode observe.WriteMode) (*unstructured.Unstructured, error) {
 	u, err := a.admit("create", u)
-	if err != nil || mode == observe.DryRun {
+	if err != nil || mode != observe.ForReal {
 		return u, err
 	}
 	a.mu.Lock()
