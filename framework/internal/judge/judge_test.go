@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 // verdictCase wants, of what has not passed, the parts between its stars. An empty one wants a pass without a warning.
@@ -177,5 +178,26 @@ func TestCalls(t *testing.T) {
 		"they recover":      {"", after(200, func(s *script) { call(s, 403, 403, 200) })},
 		"they never worked": {"", after(403, func(s *script) { call(s, 403, 403) })},
 		"its server starts": {"", after(200, func(s *script) { s.during(loneServerAway, func() { call(s, 403, 403) }) })},
+	})
+}
+
+func TestOperands(t *testing.T) {
+	operand := history.Ref{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "cache"}
+	writing := func(path string) func(*script) {
+		return func(s *script) {
+			s.Enter("baseline")
+			s.add(history.Event{Followed: &history.Followed{Object: operand, ReadOnly: true, Operand: true}})
+			s.add(history.Event{Titled: &history.Titled{Object: operand, Title: operand.Name}})
+			s.settle(operand)
+			s.Enter("step")
+			s.write(operand, operator, path, history.Absent, "new")
+		}
+	}
+	check(t, map[string]verdictCase{
+		"a new template after a step":  {"failed cache is undisturbed: *", writing("spec.template.spec.hostname")},
+		"a field outside the template": {"", writing("spec.minReadySeconds")},
+		"the annotation of our own update": {
+			"skipped cache is undisturbed: its operator has copied*", writing("spec.template.metadata.annotations." + kube.UpdateAnnotation),
+		},
 	})
 }
