@@ -63,7 +63,7 @@ func TestAMinorNewerThanThisProgramGetsAWarning(t *testing.T) {
 	command(t, "plan", "--from", "1.99").withListings("1.99.1").run().exits(0, "1.99 is 1.99.1", warning)
 
 	run := walkCommand(t, "--newest").withListings("1.37.2", "1.98.0", "1.99.1").run()
-	run.exits(3, "cannot be had").warns(warning)
+	run.exits(3, "is not available").warns(warning)
 	saved, err := os.ReadFile(filepath.Join(run.dir, "plan.yaml"))
 	if err != nil || !strings.Contains(string(saved), "from: 1.98.0") || strings.Contains(string(saved), "newest") {
 		run.fatalf("the saved plan would not repeat this walk (%v):\n%s", err, saved)
@@ -79,7 +79,7 @@ func wantFallback(t *testing.T, env ...string) {
 		run.fatalf("it ran on %s", run.Provider)
 	}
 	run = walkCommand(t, append(args, "kind")...).withListings().withEnv(env...).run().exits(3, "default_ulimits", "--provider local")
-	if strings.Contains(run.output(), "cannot be had") {
+	if strings.Contains(run.output(), "is not available") {
 		run.fatalf("it looked for releases before it tried the engine")
 	}
 }

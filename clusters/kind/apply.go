@@ -119,7 +119,7 @@ func (c *cluster) upgradeWithKubeadm(ctx context.Context, step skew.Step) error 
 	if n == c.nodes()[0] {
 		args = kubeadm.UpgradeApply(v, patchesDir)
 	}
-	defer n.nudgeStaticPods(ctx)()
+	defer n.touchStaticPods(ctx)()
 	if err := n.runKubeadm(ctx, 0, args...); err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func Validate(options Options) error {
 	return err
 }
 
-// CheckNodeImage says why no node image can be had for a release. It may ask a
+// CheckNodeImage says why no node image is available for a release. It may ask a
 // registry, but it neither pulls nor builds.
 func CheckNodeImage(ctx context.Context, options Options, v skew.Version) error {
 	request, err := options.imageRequest(ctx, v)

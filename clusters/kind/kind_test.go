@@ -57,7 +57,7 @@ func TestOnlyANewPodCountsAsAReplacement(t *testing.T) {
 		"kube-scheduler a /old/0.log exited\nkube-scheduler b /new/0.log exited":   false,
 		"kube-scheduler a /old/0.log exited\nkube-scheduler b /new/0.log running":  true,
 	} {
-		s, err := parseSurvey("0\n" + containers)
+		s, err := parseListing("0\n" + containers)
 		if err != nil {
 			t.Fatal(err)
 		}

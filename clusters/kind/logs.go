@@ -47,7 +47,7 @@ func (c *cluster) CollectLogs(ctx context.Context) error {
 }
 
 func (c *cluster) collectLogsOf(ctx context.Context, n *node) error {
-	if _, err := n.survey(ctx); err != nil { // It also links the newest logs.
+	if _, err := n.listing(ctx); err != nil { // It also links the newest logs.
 		return err
 	}
 	components := append(c.componentsOn(n), containerd)

@@ -66,7 +66,7 @@ func (c *cluster) awaitJoined(ctx context.Context, n *node, versions nodeVersion
 		if err != nil {
 			return err
 		}
-		return n.forgiveStart(ctx)
+		return n.ignoreStartupExits(ctx)
 	})
 }
 

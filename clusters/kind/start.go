@@ -216,7 +216,7 @@ func (c *cluster) finishStart(ctx context.Context) error {
 					return err
 				}
 			}
-			return n.forgiveStart(ctx)
+			return n.ignoreStartupExits(ctx)
 		})
 	}); err != nil {
 		return err

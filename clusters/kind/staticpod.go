@@ -38,7 +38,7 @@ func (c *cluster) switchStaticPod(ctx context.Context, n *node, component skew.C
 	if err := n.do(ctx, command("kubeadm", "init", "phase", "control-plane", phase, "--config="+kubeadmConfigFile)); err != nil {
 		return fmt.Errorf("writing the manifest of %s: %w", component, err)
 	}
-	defer n.nudgeStaticPods(ctx)()
+	defer n.touchStaticPods(ctx)()
 	return c.awaitReplacement(ctx, n, component, v, old)
 }
 
@@ -119,9 +119,9 @@ func (n *node) writePatch(ctx context.Context, patch kubeadm.PodPatch) error {
 
 // retireAll marks the present containers of components as about to end.
 func (n *node) retireAll(ctx context.Context, components ...skew.Component) ([]container, error) {
-	s, err := n.survey(ctx)
+	s, err := n.listing(ctx)
 	old := s.of(components...)
-	n.retire(old...)
+	n.expectExit(old...)
 	return old, err
 }
 
@@ -130,7 +130,7 @@ func (n *node) retireAll(ctx context.Context, components ...skew.Component) ([]c
 func (c *cluster) awaitReplacement(ctx context.Context, n *node, component skew.Component, v skew.Version, old []container) error {
 	return n.unlessCrashed(ctx, 0, func(ctx context.Context) error {
 		err := await.Until(ctx, func(ctx context.Context) error {
-			s, err := n.survey(ctx)
+			s, err := n.listing(ctx)
 			if err != nil {
 				return err
 			}

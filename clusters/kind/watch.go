@@ -28,7 +28,7 @@ func (c *cluster) Exits() []clusters.Exit {
 
 // watch reports the first death on a node for as long as the cluster lives.
 func (c *cluster) watch(n *node) {
-	err := n.firstCrash(c.life, 0, func(s survey) survey {
+	err := n.firstCrash(c.life, 0, func(s listing) listing {
 		// kube-proxy's pods belong to a DaemonSet, and a spec may delete them.
 		s.containers = s.of(etcd, skew.APIServer, skew.ControllerManager, skew.Scheduler)
 		return s
@@ -42,11 +42,11 @@ func (c *cluster) watch(n *node) {
 }
 
 // firstCrash blocks until the node or a program on it stops, or ctx ends.
-func (n *node) firstCrash(ctx context.Context, tolerated int, relevant func(survey) survey) error {
+func (n *node) firstCrash(ctx context.Context, tolerated int, relevant func(listing) listing) error {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	for {
-		s, err := n.survey(ctx)
+		s, err := n.listing(ctx)
 		if errors.Is(err, engine.ErrShellEnded) {
 			return n.stopped(ctx)
 		}
@@ -76,7 +76,7 @@ func (n *node) stopped(ctx context.Context) error {
 func (n *node) unlessCrashed(ctx context.Context, tolerated int, work func(context.Context) error) error {
 	watched, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	go func() { cancel(n.firstCrash(watched, tolerated, func(s survey) survey { return s })) }()
+	go func() { cancel(n.firstCrash(watched, tolerated, func(s listing) listing { return s })) }()
 	err := work(watched)
 	if err != nil && ctx.Err() == nil && watched.Err() != nil {
 		return context.Cause(watched)
@@ -84,16 +84,16 @@ func (n *node) unlessCrashed(ctx context.Context, tolerated int, work func(conte
 	return err
 }
 
-// forgiveStart forgets the exits of programs that came up before what they
+// ignoreStartupExits forgets the exits of programs that came up before what they
 // depend on.
-func (n *node) forgiveStart(ctx context.Context) error {
+func (n *node) ignoreStartupExits(ctx context.Context) error {
 	if err := n.do(ctx, "rm -f "+kubeadm.KubeletCrashFile); err != nil {
 		return err
 	}
-	s, err := n.survey(ctx)
+	s, err := n.listing(ctx)
 	for _, c := range s.containers {
 		if !c.running {
-			n.retire(c)
+			n.expectExit(c)
 		}
 	}
 	return err

@@ -48,12 +48,12 @@ func (r Route) nearestLegalPins() []Pin {
 		if err != nil || v == nil {
 			return r.Pins
 		}
-		culprit := v.Instance
-		if distance(v.Against.Version, r.From) > distance(culprit.Version, r.From) {
-			culprit = v.Against
+		farther := v.Instance
+		if distance(v.Against.Version, r.From) > distance(farther.Version, r.From) {
+			farther = v.Against
 		}
 		for n, pin := range r.Pins {
-			if pin.Component == culprit.Component && pin.Version == culprit.Version && (pin.Node == "" || pin.Node == culprit.Node) {
+			if pin.Component == farther.Component && pin.Version == farther.Version && (pin.Node == "" || pin.Node == farther.Node) {
 				r.Pins[n].Version = Version{Minor: pin.Version.Minor + cmp.Compare(r.From.Minor, pin.Version.Minor), Patch: AnyPatch}
 				if r.Pins[n].Version.Minor == r.From.Minor {
 					r.Pins[n].Version = r.From

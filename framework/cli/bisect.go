@@ -100,7 +100,7 @@ func (b *bisection) prepare(ctx context.Context) (err error) {
 		series := skew.Version{Minor: minor, Patch: skew.AnyPatch}
 		offered, err := store.List(ctx, series, platform)
 		if err != nil {
-			b.Say(fmt.Sprintf("no release of %s is on offer", series))
+			b.Say(fmt.Sprintf("no release of %s is available", series))
 		}
 		b.Candidates = append(b.Candidates, offered...)
 	}

@@ -31,7 +31,7 @@ var sampleMinor = skew.Version{Minor: skew.NewestMinor, Patch: skew.AnyPatch}
 func (a app) doctorCmd() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Say what this machine can run, and what it lacks", Args: cobra.NoArgs,
-		Long:    "Say what this machine can run, and what it lacks. Exits 3 if no release can be had.",
+		Long:    "Say what this machine can run, and what it lacks. Exits 3 if no release is available.",
 		Example: "  skewwalk doctor --binaries conda",
 	}
 	flags := &planFlags{cmd: cmd}

@@ -66,7 +66,7 @@ func TestNewestNeverCompilesUnasked(t *testing.T) {
 	m.Close()
 	wantNewest(t, s, Host(), "1.33.4 1.34.3 the cache")
 	_, err = s.Get(t.Context(), Request{skew.MustParse("1.34.3"), Host(), []string{"kubelet"}})
-	wantError(t, err, "cannot be had")
+	wantError(t, err, "is not available")
 	if _, err := os.Stat(asked); err == nil {
 		t.Error("go was run")
 	}

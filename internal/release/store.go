@@ -89,7 +89,7 @@ func (e *UnavailableError) Error() string {
 			"or accept minutes of compiling with --binaries gomod or SKEWWALK_BINARIES=gomod.",
 			textutil.Indent(strings.Join(e.Tried, "\n"), "  "))
 	}
-	return fmt.Sprintf("Kubernetes %s cannot be had. Tried:\n%s\n"+
+	return fmt.Sprintf("Kubernetes %s is not available. Tried:\n%s\n"+
 		"To get it: check that the release exists; choose another source with --binaries (official needs dl.k8s.io, "+
 		"conda needs micromamba, mamba or conda, gomod needs Go); or put its binaries in DIR/%s/ and pass --binaries DIR.",
 		e.Version, textutil.Indent(strings.Join(e.Tried, "\n"), "  "), e.Version)
@@ -141,7 +141,7 @@ func (s *Store) Get(ctx context.Context, r Request) (string, error) {
 	return "", failure
 }
 
-// Resolve turns a whole minor into the newest release that is on offer.
+// Resolve turns a whole minor into the newest release that is available.
 func (s *Store) Resolve(ctx context.Context, v skew.Version, p Platform) (skew.Version, error) {
 	if v.Exact() {
 		return v, nil

@@ -34,7 +34,7 @@ func burstSpec(p *platform) {
 			size = fullBurst
 		}
 		// The race is between the broker's own records, so the template can be empty.
-		serviceID := p.offer(ctx, newTemplate("empty"))
+		serviceID := p.publish(ctx, newTemplate("empty"))
 		instances := make([]instance, size)
 		for n := range instances {
 			instances[n] = p.newInstance(serviceID)

@@ -39,7 +39,7 @@ type service struct {
 func lifecycleSpecs(p *platform) {
 	It("lists, provisions, binds, unbinds and deprovisions an ephemeral Jenkins with a generated password", framework.DependsOn(skew.ControllerManager), framework.Conformance, func(ctx context.Context) {
 		By("finding the template in the catalog")
-		serviceID := p.offer(ctx, ephemeral(p.AgentPod("v1")))
+		serviceID := p.publish(ctx, ephemeral(p.AgentPod("v1")))
 		listed := p.awaitListed(ctx, serviceID)
 		Expect(listed.Bindable).To(BeTrue(), "the service must be bindable")
 		Expect(listed.Plans).To(HaveExactElements(HaveField("ID", serviceID)))
@@ -63,14 +63,14 @@ func lifecycleSpecs(p *platform) {
 		Expect(p.bindingsOf(ctx, i)).To(BeEmpty(), "the bindings that remain after the unbind")
 
 		By("deprovisioning")
-		p.retire(ctx, i)
+		p.deprovision(ctx, i)
 		p.awaitNothingLeft(ctx)
 		p.expect(ctx, http.StatusGone, i.deprovision())
 	})
 
 	It("provisions a persistent Jenkins with the given parameters, and removes its claim with it", framework.DependsOn(skew.ControllerManager), framework.Conformance, func(ctx context.Context) {
 		given := parameters{"HOST": jenkinsHost, "USERNAME": "builder", "PASSWORD": rand.Text() + ` "é\`}
-		i := p.provide(ctx, p.offer(ctx, persistent(p.AgentPod("v1"))), given)
+		i := p.provide(ctx, p.publish(ctx, persistent(p.AgentPod("v1"))), given)
 		Expect(p.inventory(ctx).names()).To(ConsistOf(append(jenkinsObjects(i), "PersistentVolumeClaim/"+jenkins)))
 		var claim corev1.PersistentVolumeClaim
 		p.read(ctx, jenkins, &claim)
@@ -80,12 +80,12 @@ func lifecycleSpecs(p *platform) {
 		p.expect(ctx, http.StatusCreated, i.bind(newID())).Credentials.mustEqual(p.jenkinsCredentials(ctx, given["USERNAME"], given["PASSWORD"]))
 
 		By("deprovisioning")
-		p.retire(ctx, i)
+		p.deprovision(ctx, i)
 		p.awaitNothingLeft(ctx)
 	})
 
 	It("binds credentials that open the provisioned service", framework.DependsOn(skew.Scheduler, skew.Kubelet, skew.Proxy), framework.Conformance, framework.Needs(framework.Kubelets), func(ctx context.Context) {
-		i := p.provide(ctx, p.offer(ctx, ephemeral(p.AgentPod("v1"))), withHost())
+		i := p.provide(ctx, p.publish(ctx, ephemeral(p.AgentPod("v1"))), withHost())
 		bound := p.expect(ctx, http.StatusCreated, i.bind(newID())).Credentials
 
 		pod := p.awaitJenkinsPod(ctx, "a ready pod", framework.PodReady)

@@ -210,8 +210,8 @@ func (p *platform) provide(ctx context.Context, serviceID string, given paramete
 	return i
 }
 
-// retire deprovisions an instance, and waits until the broker says that it is gone.
-func (p *platform) retire(ctx context.Context, i instance) {
+// deprovision removes an instance, and waits until the broker says that it is gone.
+func (p *platform) deprovision(ctx context.Context, i instance) {
 	GinkgoHelper()
 	operation := p.expect(ctx, http.StatusAccepted, i.deprovision()).Operation
 	p.Await(ctx, "deprovisioning to end", func(ctx context.Context) error {

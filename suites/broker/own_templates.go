@@ -31,7 +31,7 @@ func ownTemplateSpecs(p *platform) {
 			binding := newID()
 			p.expect(ctx, http.StatusCreated, i.bind(binding))
 			p.expect(ctx, http.StatusOK, i.unbind(binding))
-			p.retire(ctx, i)
+			p.deprovision(ctx, i)
 		})
 	})
 
@@ -74,8 +74,8 @@ func (p *platform) provideOwn(ctx context.Context, use func(instance)) {
 			ObjectMeta: metav1.ObjectMeta{Name: "owner"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: p.user()}},
 		})
-		p.enrol(ctx)
+		p.grantRights(ctx)
 		p.connect(ctx)
-		use(p.provide(ctx, p.offer(ctx, template), own.Parameters))
+		use(p.provide(ctx, p.publish(ctx, template), own.Parameters))
 	}
 }

@@ -37,8 +37,8 @@ type instance struct {
 
 func (p *platform) user() string { return p.Namespace + "-developer" }
 
-// enrol grants the caller and the user their rights.
-func (p *platform) enrol(ctx context.Context) {
+// grantRights grants the caller and the user their rights.
+func (p *platform) grantRights(ctx context.Context) {
 	GinkgoHelper()
 	name := metav1.ObjectMeta{Name: p.Namespace}
 	caller := fmt.Sprintf("system:serviceaccount:%s:%s", p.Namespace, callerAccount)
@@ -105,8 +105,8 @@ func (p *platform) reach(broker framework.Addon) {
 	DeferCleanup(broker.HTTPClient.CloseIdleConnections)
 }
 
-// offer puts a template into the catalog and returns its service's ID.
-func (p *platform) offer(ctx context.Context, template *templatev1.Template) string {
+// publish puts a template into the catalog and returns its service's ID.
+func (p *platform) publish(ctx context.Context, template *templatev1.Template) string {
 	GinkgoHelper()
 	p.Create(ctx, template)
 	return string(template.UID)

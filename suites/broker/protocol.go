@@ -23,7 +23,7 @@ type refused struct {
 
 func protocolSpecs(p *platform) {
 	It("accepts repeated requests, and refuses conflicting ones and unknown IDs", framework.Conformance, func(ctx context.Context) {
-		serviceID := p.offer(ctx, note())
+		serviceID := p.publish(ctx, note())
 		i, binding := p.provide(ctx, serviceID, withHost()), newID()
 		before := p.inventory(ctx)
 
@@ -34,7 +34,7 @@ func protocolSpecs(p *platform) {
 
 		By("contradicting them, and naming what does not exist")
 		otherService, unknown := i, p.newInstance(serviceID)
-		otherService.ServiceID = p.offer(ctx, newTemplate("empty"))
+		otherService.ServiceID = p.publish(ctx, newTemplate("empty"))
 		p.expectRefused(ctx, []refused{
 			{"a repeat with another value", http.StatusConflict, i.provision(parameters{"HOST": "other"})},
 			{"a repeat with a further parameter", http.StatusConflict, i.provision(parameters{"HOST": jenkinsHost, "USERNAME": "other"})},
@@ -55,7 +55,7 @@ func protocolSpecs(p *platform) {
 	})
 
 	It("refuses malformed, oversized and incomplete requests and old API versions, and creates nothing", framework.Conformance, func(ctx context.Context) {
-		i := p.newInstance(p.offer(ctx, note()))
+		i := p.newInstance(p.publish(ctx, note()))
 		valid := i.provision(withHost())
 		badID, noNamespace := i, i
 		badID.ID, noNamespace.Namespace = "Not_a_UUID", ""
@@ -82,7 +82,7 @@ func protocolSpecs(p *platform) {
 	})
 
 	It("refuses unknown callers and users without rights, and creates nothing", framework.Conformance, func(ctx context.Context) {
-		serviceID := p.offer(ctx, note())
+		serviceID := p.publish(ctx, note())
 		existing, wanted, binding := p.provide(ctx, serviceID, withHost()), p.newInstance(serviceID), newID()
 		p.expect(ctx, http.StatusCreated, existing.bind(binding))
 		order := wanted.provision(parameters{"HOST": "wanted"})

@@ -16,7 +16,7 @@ func restartSpec(p *platform) {
 		By("ordering an instance whose pod is held unready")
 		held := p.AgentPod("v1")
 		framework.HoldReadiness(&held)
-		i := p.newInstance(p.offer(ctx, ephemeral(held)))
+		i := p.newInstance(p.publish(ctx, ephemeral(held)))
 		operation := p.expect(ctx, http.StatusAccepted, i.provision(withHost())).Operation
 		pod := p.awaitJenkinsPod(ctx, "a pod on a node", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
 		password, before := p.generatedPassword(ctx), p.inventory(ctx)

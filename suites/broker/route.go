@@ -22,7 +22,7 @@ func routeSpec(p *platform) {
 		for _, form := range []struct{ name, apiVersion string }{{"grouped", groupedVersion}, {"legacy", legacyVersion}} {
 			By("provisioning a template with a " + form.name + " Route")
 			host := form.name + "." + jenkinsHost
-			i := p.provide(ctx, p.offer(ctx, newTemplate(form.name, route(form.name, form.apiVersion))), parameters{"HOST": host})
+			i := p.provide(ctx, p.publish(ctx, newTemplate(form.name, route(form.name, form.apiVersion))), parameters{"HOST": host})
 			var record templatev1.TemplateInstance
 			p.read(ctx, i.ID, &record)
 			Expect(record.Status.Objects).To(HaveExactElements(HaveField("Ref.Kind", "Route")))

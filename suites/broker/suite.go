@@ -34,7 +34,7 @@ var Suite = framework.Suite{Name: "broker", Specs: func() {
 	Describe("The template broker", framework.NeedsAddon(addonName), framework.DependsOn(skew.APIServer), func() {
 		p := &platform{Framework: framework.NewEmptying(&templatev1.Template{}, &appsv1.Deployment{})}
 		BeforeEach(func(ctx context.Context) {
-			p.enrol(ctx)
+			p.grantRights(ctx)
 			p.connect(ctx)
 			DeferCleanup(p.removeInstances)
 		})

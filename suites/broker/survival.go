@@ -23,9 +23,9 @@ type survivor struct {
 func survivalSpec(p *platform) {
 	framework.Survives(p.Framework, "keeps an instance and its binding from the baseline, and binds it again", framework.Survival[survivor]{
 		Setup: func(ctx context.Context, s *survivor) {
-			p.enrol(ctx)
+			p.grantRights(ctx)
 			p.connect(ctx)
-			s.Instance, s.Binding = p.provide(ctx, p.offer(ctx, ephemeral(p.AgentPod("v1"))), withHost()), newID()
+			s.Instance, s.Binding = p.provide(ctx, p.publish(ctx, ephemeral(p.AgentPod("v1"))), withHost()), newID()
 			p.tieToNamespace(ctx, s.Instance)
 			bound := p.expect(ctx, http.StatusCreated, s.Instance.bind(s.Binding)).Credentials
 			bound.mustEqual(p.jenkinsCredentials(ctx, defaultUser, p.generatedPassword(ctx)))

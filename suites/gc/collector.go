@@ -38,13 +38,13 @@ func (c collector) newFamily(ctx context.Context, finalizers ...string) family {
 	c.Create(ctx, owner)
 	dependent := configMap(owner.Name, metav1.OwnerReference{
 		APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: owner.Name, UID: owner.UID, BlockOwnerDeletion: ptr.To(true),
-	}, ghost())
+	}, missingOwner())
 	dependent.Finalizers = finalizers
 	c.Create(ctx, dependent)
 	if len(finalizers) > 0 {
 		DeferCleanup(c.dropFinalizers, dependent)
 	}
-	c.awaitSpared(ctx, dependent)
+	c.awaitKept(ctx, dependent)
 	return family{owner, dependent}
 }
 
@@ -52,16 +52,16 @@ func configMap(name string, owners ...metav1.OwnerReference) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: owners}}
 }
 
-// ghost refers to an owner that never existed. The collector must answer it: it
+// missingOwner refers to an owner that never existed. The collector must answer it: it
 // removes the reference if the object has a living owner, and the object if not.
-func ghost() metav1.OwnerReference {
+func missingOwner() metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: ghostName, UID: uuid.NewUUID()}
 }
 
 func isGhost(owner metav1.OwnerReference) bool { return owner.Name == ghostName }
 
-// awaitSpared waits for the verdict on an object that has one living owner and a ghost.
-func (c collector) awaitSpared(ctx context.Context, dependent *corev1.ConfigMap) {
+// awaitKept waits for the verdict on an object that has one living owner and a missing one.
+func (c collector) awaitKept(ctx context.Context, dependent *corev1.ConfigMap) {
 	GinkgoHelper()
 	c.Await(ctx, fmt.Sprintf("the collector to spare ConfigMap %s, whose owner lives", dependent.Name), func(ctx context.Context) error {
 		live, err := c.alive(ctx, dependent)
@@ -77,7 +77,7 @@ func (c collector) awaitSpared(ctx context.Context, dependent *corev1.ConfigMap)
 	})
 }
 
-// judgeAgain makes the collector decide on a dependent once more, and expects it spared.
+// judgeAgain makes the collector decide on a dependent once more, and expects it kept.
 func (c collector) judgeAgain(ctx context.Context, dependent *corev1.ConfigMap) {
 	GinkgoHelper()
 	live, err := c.alive(ctx, dependent)
@@ -85,15 +85,15 @@ func (c collector) judgeAgain(ctx context.Context, dependent *corev1.ConfigMap) 
 		Fail(fmt.Sprintf("Expected ConfigMap %s, whose owner lives, to exist; %v", dependent.Name, err))
 	}
 	before := live.DeepCopy()
-	live.OwnerReferences = append(live.OwnerReferences, ghost())
+	live.OwnerReferences = append(live.OwnerReferences, missingOwner())
 	Expect(c.Client.Patch(ctx, live, client.MergeFrom(before))).To(Succeed())
-	c.awaitSpared(ctx, dependent)
+	c.awaitKept(ctx, dependent)
 }
 
 // awaitTurn returns once the collector has taken up what was queued before the call.
 func (c collector) awaitTurn(ctx context.Context) {
 	GinkgoHelper()
-	canary := configMap("canary", ghost())
+	canary := configMap("canary", missingOwner())
 	c.Create(ctx, canary)
 	c.AwaitGone(ctx, canary)
 }

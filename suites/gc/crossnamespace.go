@@ -10,7 +10,7 @@ import (
 )
 
 // Before 1.20 the collector remembers absent owners by UID alone, so failing to
-// find one in the wrong namespace condemns its dependents in the right one.
+// find one in the wrong namespace deletes its dependents in the right one.
 func crossNamespaceSpec(c collector) {
 	It("keeps a dependent whose owner was also named from another namespace (kubernetes#65200)", framework.Regression, func(ctx context.Context) {
 		owner := configMap("owner")
@@ -18,14 +18,14 @@ func crossNamespaceSpec(c collector) {
 		toOwner := metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}
 
 		By("naming the owner from another namespace, where the collector cannot find it")
-		stranger := configMap("stranger", toOwner, ghost())
+		stranger := configMap("stranger", toOwner, missingOwner())
 		stranger.Namespace = c.NewNamespace(ctx)
 		c.Create(ctx, stranger)
 		c.AwaitGone(ctx, stranger)
 
 		By("having the collector judge a dependent in the owner's namespace")
-		dependent := configMap("dependent", toOwner, ghost())
+		dependent := configMap("dependent", toOwner, missingOwner())
 		c.Create(ctx, dependent)
-		c.awaitSpared(ctx, dependent)
+		c.awaitKept(ctx, dependent)
 	})
 }

@@ -17,7 +17,7 @@ import (
 
 func defaultSpecs(f *framework.Framework) {
 	It("creates its default sources, and restores one that is deleted or edited", func(ctx SpecContext) {
-		h := borrowHub(ctx, f)
+		h := useHub(ctx, f)
 		defaults := h.expect(ctx, h.allBut(), h.free...)
 
 		By("deleting a default source")
@@ -33,7 +33,7 @@ func defaultSpecs(f *framework.Framework) {
 	})
 
 	It("disables default sources one by one or all at once", func(ctx SpecContext) {
-		h := borrowHub(ctx, f)
+		h := useHub(ctx, f)
 		first, others := h.free[0], h.free[1:]
 		before := h.expect(ctx, h.allBut(), h.free...)
 

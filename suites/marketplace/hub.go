@@ -62,8 +62,8 @@ func openHub(ctx context.Context, f *framework.Framework) *hub {
 	return h
 }
 
-// borrowHub is openHub for a stage spec, after which the hub is as it was.
-func borrowHub(ctx context.Context, f *framework.Framework) *hub {
+// useHub is openHub for a stage spec, after which the hub is as it was.
+func useHub(ctx context.Context, f *framework.Framework) *hub {
 	GinkgoHelper()
 	h := openHub(ctx, f)
 	DeferCleanup(func(ctx SpecContext) { configure(ctx, f, h.found) })

@@ -63,7 +63,7 @@ func drainSpec(f *framework.Framework) {
 
 func borrowSources(ctx context.Context, f *framework.Framework) customSources {
 	GinkgoHelper()
-	sources := createCustomSources(ctx, borrowHub(ctx, f), nil)
+	sources := createCustomSources(ctx, useHub(ctx, f), nil)
 	sources.followRegistries(ctx, f)
 	return sources
 }

@@ -18,7 +18,7 @@ import (
 func subscriptionSpecs(f *framework.Framework) {
 	It("installs the head of a channel for a Subscription with automatic approval", framework.Conformance, func(ctx SpecContext) {
 		older, head := olm.Operator{API: widgets, Idle: true}, olm.Operator{API: widgets, Idle: true, New: true}
-		subscription := olm.NewSubscription(offer(ctx, f, older, head), v1alpha1.ApprovalAutomatic)
+		subscription := olm.NewSubscription(publish(ctx, f, older, head), v1alpha1.ApprovalAutomatic)
 		f.Create(ctx, subscription)
 		olm.AwaitAtLatest(ctx, f, subscription, head)
 
@@ -32,7 +32,7 @@ func subscriptionSpecs(f *framework.Framework) {
 
 	It("waits for manual approval to install and to upgrade, and keeps the custom resources", framework.Conformance, func(ctx SpecContext) {
 		older, head := olm.Operator{API: widgets}, olm.Operator{API: widgets, New: true}
-		subscription := olm.NewSubscription(offer(ctx, f, older, head), v1alpha1.ApprovalManual)
+		subscription := olm.NewSubscription(publish(ctx, f, older, head), v1alpha1.ApprovalManual)
 		subscription.Spec.StartingCSV = older.CSVName()
 		f.Create(ctx, subscription)
 
@@ -51,8 +51,8 @@ func subscriptionSpecs(f *framework.Framework) {
 	})
 }
 
-// offer prepares the spec's namespace for a Subscription to the releases.
-func offer(ctx context.Context, f *framework.Framework, releases ...olm.Operator) *v1alpha1.CatalogSource {
+// publish prepares the spec's namespace for a Subscription to the releases.
+func publish(ctx context.Context, f *framework.Framework, releases ...olm.Operator) *v1alpha1.CatalogSource {
 	GinkgoHelper()
 	olm.RequireCatalogOperator(ctx, f)
 	// A CRD that an InstallPlan created would not be removed after the walk.

@@ -10,9 +10,9 @@ import (
 	"github.com/skewwalk/skewwalk/suites/internal/olm"
 )
 
-// standoff is an installed operator with a custom resource, and a cluster-wide
+// installedWithConflict is an installed operator with a custom resource, and a cluster-wide
 // rival that OLM has refused.
-type standoff struct {
+type installedWithConflict struct {
 	Operator         olm.Operator
 	Incumbent, Rival installation
 	Resource         *resource
@@ -21,14 +21,16 @@ type standoff struct {
 }
 
 func survivalSpecs(f *framework.Framework) {
-	framework.Survives(f, "keeps an installed operator, its resources and a standing conflict through every step", framework.Survival[standoff]{
-		Setup:  func(ctx context.Context, s *standoff) { s.setUp(ctx, f, olm.Operator{API: heirlooms}) },
-		Verify: func(ctx context.Context, s *standoff) { s.verify(ctx, f) },
+	framework.Survives(f, "keeps an installed operator, its resources and a standing conflict through every step", framework.Survival[installedWithConflict]{
+		Setup:  func(ctx context.Context, s *installedWithConflict) { s.setUp(ctx, f, olm.Operator{API: heirlooms}) },
+		Verify: func(ctx context.Context, s *installedWithConflict) { s.verify(ctx, f) },
 	}, framework.Conformance)
 
-	framework.Survives(f, "keeps an installed operator, its resources and a standing conflict when it is killed", framework.Survival[standoff]{
-		Setup: func(ctx context.Context, s *standoff) { s.setUp(ctx, f, olm.Operator{API: relics, Idle: true}) },
-		Verify: func(ctx context.Context, s *standoff) {
+	framework.Survives(f, "keeps an installed operator, its resources and a standing conflict when it is killed", framework.Survival[installedWithConflict]{
+		Setup: func(ctx context.Context, s *installedWithConflict) {
+			s.setUp(ctx, f, olm.Operator{API: relics, Idle: true})
+		},
+		Verify: func(ctx context.Context, s *installedWithConflict) {
 			By("killing OLM")
 			f.KillAddon(ctx, olm.Addon)
 			s.verify(ctx, f)
@@ -36,7 +38,7 @@ func survivalSpecs(f *framework.Framework) {
 	}, framework.Conformance, framework.Disruptive, Serial)
 }
 
-func (s *standoff) setUp(ctx context.Context, f *framework.Framework, operator olm.Operator) {
+func (s *installedWithConflict) setUp(ctx context.Context, f *framework.Framework, operator olm.Operator) {
 	s.Operator = operator
 	s.Incumbent = install(ctx, f, operator, f.Namespace, f.Namespace)
 	s.Resource = createResource(ctx, f, operator.API, f.Namespace)
@@ -50,7 +52,7 @@ func (s *standoff) setUp(ctx context.Context, f *framework.Framework, operator o
 
 // verify remembers what it sees before it judges, so that a disturbance is
 // reported only at the stage that follows it.
-func (s *standoff) verify(ctx context.Context, f *framework.Framework) {
+func (s *installedWithConflict) verify(ctx context.Context, f *framework.Framework) {
 	awaitOLMSync(ctx, f, s.Incumbent.CSV.Namespace)
 	awaitOLMSync(ctx, f, s.Rival.CSV.Namespace)
 	before, rivalBefore := s.Seen, s.RivalHistory

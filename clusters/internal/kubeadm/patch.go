@@ -26,8 +26,8 @@ type PodPatch struct {
 	UID types.UID
 }
 
-// NudgeAnnotation is in every manifest, to be changed without replacing the pod.
-const NudgeAnnotation = "skewwalk.local/nudge"
+// TouchAnnotation is in every manifest, to be changed without replacing the pod.
+const TouchAnnotation = "skewwalk.local/nudge"
 
 type operation struct {
 	Op    string `json:"op"`
@@ -40,7 +40,7 @@ type operation struct {
 // waiting for watches to end, so that is short. Garbage is collected half as often.
 const strategicPatch = `metadata:
   uid: %q
-  annotations: {` + NudgeAnnotation + `: "0"}
+  annotations: {` + TouchAnnotation + `: "0"}
 spec:
   terminationGracePeriodSeconds: 1
   volumes: %s

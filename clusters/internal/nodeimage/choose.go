@@ -49,7 +49,7 @@ func Validate(choice string) error {
 	return nil
 }
 
-// Check says why no image seems to be on offer. It neither pulls nor builds, so
+// Check says why no image seems to be available. It neither pulls nor builds, so
 // it can miss an image that only the engine can reach.
 func Check(ctx context.Context, r Request) error {
 	_, err := r.firstOf(ctx, func(string, ...any) {}, func(choice string) (string, error) {

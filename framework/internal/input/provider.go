@@ -38,7 +38,7 @@ func (p *Prepared) chooseProvider(ctx context.Context) error {
 		problem = p.findNodeImage(ctx)
 	}
 	if problem == nil {
-		p.Progress.Sayf("provider: kind, because %s works and a node image can be had", p.Kind.Engine.Name)
+		p.Progress.Sayf("provider: kind, because %s works and a node image is available", p.Kind.Engine.Name)
 		return nil
 	}
 	if ctx.Err() != nil {

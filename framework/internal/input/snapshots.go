@@ -81,7 +81,7 @@ func (p *Prepared) startNearSource(ctx context.Context) {
 	}
 	distance := func(v skew.Version) int { return max(v.Patch-wanted.Patch, wanted.Patch-v.Patch) }
 	p.Plan.From = slices.MinFunc(offered, func(a, b skew.Version) int { return cmp.Or(cmp.Compare(distance(a), distance(b)), a.Compare(b)) })
-	p.noteOnCopy(fmt.Sprintf("The source runs %s, which cannot be had, so the copy starts at %s", wanted, p.Plan.From))
+	p.noteOnCopy(fmt.Sprintf("The source runs %s, which is not available, so the copy starts at %s", wanted, p.Plan.From))
 }
 
 // noteOldKubelets looks at the newest API server that the source's kubelets would meet before they move.

@@ -69,7 +69,7 @@ func (in *Installation) byRef() map[history.Ref]*Object {
 }
 
 func (in *Installation) put(ctx context.Context, e input.Entry, r input.Release, upgrade bool) error {
-	defer in.entitle()
+	defer in.assignTitles()
 	in.current[e.Name] = r
 	switch {
 	case r.Copy != nil:

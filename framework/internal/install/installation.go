@@ -122,8 +122,8 @@ func (in *Installation) follow(o *Object, live *unstructured.Unstructured) {
 	}
 }
 
-// entitle titles the objects that have just been followed, once all their rivals for a title are known.
-func (in *Installation) entitle() {
+// assignTitles titles the objects that have just been followed, now that all objects with like names are known.
+func (in *Installation) assignTitles() {
 	observe.AssignTitles(plain(in.Objects))
 	for _, o := range in.untitled {
 		in.Recorder.Log.Record(history.Event{Titled: &history.Titled{Object: o.Ref, Title: o.Title}})

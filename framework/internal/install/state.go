@@ -78,7 +78,7 @@ func (in *Installation) Restore(stateDir string) error {
 
 // Resume gives the restored objects their manifests back, and has the recorder go on from their last versions.
 func (in *Installation) Resume(ctx context.Context) error {
-	defer in.entitle()
+	defer in.assignTitles()
 	byRef := in.byRef()
 	for _, e := range in.Entries {
 		r := e.First

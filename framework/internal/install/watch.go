@@ -33,7 +33,7 @@ func (in *Installation) watchOperands(ctx context.Context) error {
 	if len(made) == 0 || len(in.Entries) == 0 {
 		return nil
 	}
-	defer in.entitle()
+	defer in.assignTitles()
 	tracked := in.byRef()
 	for _, id := range made {
 		if tracked[id] != nil || in.Plan.WantsSuites() && strings.HasPrefix(id.Namespace, "openshift-") {
@@ -50,7 +50,7 @@ func (in *Installation) watchOperands(ctx context.Context) error {
 
 // watchNamespaces tracks, read-only, what the named namespaces already hold.
 func (in *Installation) watchNamespaces(ctx context.Context) error {
-	defer in.entitle()
+	defer in.assignTitles()
 	for _, namespace := range in.Plan.Verify.WatchNamespaces {
 		if err := in.Server.Clients.Get(ctx, client.ObjectKey{Name: namespace}, &corev1.Namespace{}); err != nil {
 			return fmt.Errorf("%w: --watch-namespace: %w", ErrUnusable, err)

@@ -134,5 +134,5 @@ func (r *Report) Explained() string {
 			s.printFinding(t, f, t.Len() == 0)
 		}
 	}
-	return defuse(t.String())
+	return escapeCommands(t.String())
 }

@@ -118,8 +118,8 @@ func (t *terminal) paint(status Status, text string) string {
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
-// flush defuses the whole, since a command could be spread over several fields.
-func (t *terminal) flush(w io.Writer) { _, _ = io.WriteString(w, defuse(t.String())) }
+// flush escapes the whole, since a command could be spread over several fields.
+func (t *terminal) flush(w io.Writer) { _, _ = io.WriteString(w, escapeCommands(t.String())) }
 
 // Print writes the closing output of a run, shortened until it fits one screen.
 func (r *Report) Print(w io.Writer, style Style) {

@@ -21,9 +21,9 @@ var (
 
 // Plain makes text safe to print: it holds no control character but newline
 // and tab, and no line that a CI system would take for a command.
-func Plain(text string) string { return defuse(printable(text)) }
+func Plain(text string) string { return escapeCommands(printable(text)) }
 
-func defuse(text string) string {
+func escapeCommands(text string) string {
 	return hashCommand.ReplaceAllString(leadingColons.ReplaceAllString(text, "$1: $2"), "## $1")
 }
 

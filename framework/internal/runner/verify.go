@@ -177,7 +177,7 @@ func (v *verifyDriver) configure(ctx context.Context) (supervisor.Config, error)
 			err = v.fetchKubectl(ctx, []skew.Version{near})
 		}
 		if v.kubectl = map[skew.Version]string{v.target.version: v.kubectl[near]}; err != nil {
-			v.reporter.Warn(fmt.Sprintf("no kubectl %s could be had, so commands use the one on your PATH", v.target.version.Series()))
+			v.reporter.Warn(fmt.Sprintf("no kubectl %s is available, so commands use the one on your PATH", v.target.version.Series()))
 		}
 	}
 	return config, v.target.writeKubeconfig(config.Existing)

@@ -46,17 +46,17 @@ func askControllers(ctx context.Context, view *observe.View, questions []*questi
 	handle := func(due func(*copies.Workload) bool) {
 		await.Each(ctx, workloads, func(n int, c *copies.Workload) {
 			if due(c) {
-				c.StoodForBy = nil
+				c.SharesCopyOf = nil
 				created[n], answers[n] = handleCopy(ctx, view, c, view.Baseline.Record(questions[n].Key))
 			}
 		})
 	}
-	handle(func(c *copies.Workload) bool { return c.StoodForBy == nil })
+	handle(func(c *copies.Workload) bool { return c.SharesCopyOf == nil })
 	isAccepted := map[*copies.Workload]bool{}
 	for n, c := range workloads {
 		isAccepted[c] = answers[n].State == observe.Accepted
 	}
-	handle(func(c *copies.Workload) bool { return c.StoodForBy != nil && !isAccepted[c.StoodForBy] })
+	handle(func(c *copies.Workload) bool { return c.SharesCopyOf != nil && !isAccepted[c.SharesCopyOf] })
 	labelled, err := view.API.ListLabelled(ctx, copies.Label)
 	children, answerOf := byOwner(labelled), map[*copies.Workload]observe.Answer{}
 	await.Each(context.WithoutCancel(ctx), created, func(n int, made *unstructured.Unstructured) {
@@ -74,7 +74,7 @@ func askControllers(ctx context.Context, view *observe.View, questions []*questi
 		if answerOf[c] = answers[n]; err != nil {
 			answerOf[c] = observe.Of(err, "What its controller creates cannot be listed")
 		}
-		questions[n].take(answerOf[cmp.Or(c.StoodForBy, c)])
+		questions[n].take(answerOf[cmp.Or(c.SharesCopyOf, c)])
 	}
 }
 

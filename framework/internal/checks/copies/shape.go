@@ -17,30 +17,30 @@ import (
 // shapesFrom is the number of workloads below which each gets a copy of its own.
 const shapesFrom = 20
 
-// Likeness says how alike two workloads must be for the copy of one to stand for both.
-type Likeness int
+// Similarity says how alike two workloads must be for the copy of one to stand for both.
+type Similarity int
 
 const (
 	// Exactly is for copies that controllers and the scheduler cannot tell apart. That holds only where
 	// no image runs, and where no admission rule could treat a controller's request unlike our dry run.
-	Exactly Likeness = iota
+	Exactly Similarity = iota
 	// Roughly also lets their requests and limits differ in size.
 	Roughly
 )
 
 // Admit creates each original's own pod as a dry run, and finds the copies for which an earlier one can stand.
-func Admit(ctx context.Context, view *observe.View, workloads []*Workload, likeness Likeness) {
-	shares := len(workloads) >= shapesFrom && (likeness == Roughly || !view.RealNodes && !observe.MayHave(ctx, view.API, admissionRules...))
+func Admit(ctx context.Context, view *observe.View, workloads []*Workload, similarity Similarity) {
+	shares := len(workloads) >= shapesFrom && (similarity == Roughly || !view.RealNodes && !observe.MayHave(ctx, view.API, admissionRules...))
 	shapes := make([]string, len(workloads))
 	await.Each(ctx, workloads, func(n int, c *Workload) {
 		admitted, err := view.API.Create(ctx, PodOf(c.Original.Object, c.source), nil, observe.DryRunOnce)
 		if c.PodRefusal = err; err == nil && shares && c.Original.Group == "apps" && c.Original.Unready == nil {
-			shapes[n] = c.shape(admitted, likeness)
+			shapes[n] = c.shape(admitted, similarity)
 		}
 	})
 	first := map[string]*Workload{}
 	for n, c := range workloads {
-		if c.StoodForBy = first[shapes[n]]; c.StoodForBy == nil && shapes[n] != "" {
+		if c.SharesCopyOf = first[shapes[n]]; c.SharesCopyOf == nil && shapes[n] != "" {
 			first[shapes[n]] = c
 		}
 	}
@@ -59,12 +59,12 @@ var (
 )
 
 // shape is equal for copies that are alike. It takes, and changes, the admitted pod.
-func (c *Workload) shape(admitted *unstructured.Unstructured, likeness Likeness) string {
+func (c *Workload) shape(admitted *unstructured.Unstructured, similarity Similarity) string {
 	pod, _ := admitted.Object["spec"].(map[string]any)
 	for _, container := range slices.Concat(kube.Items(pod, "containers"), kube.Items(pod, "initContainers")) {
 		maps.DeleteFunc(container, func(field string, _ any) bool { return slices.Contains(kubeletFields, field) })
 		for _, side := range []string{"requests", "limits"} {
-			if likeness == Roughly {
+			if similarity == Roughly {
 				sizes, _, _ := unstructured.NestedStringMap(container, "resources", side)
 				container[side] = slices.Sorted(maps.Keys(sizes))
 				unstructured.RemoveNestedField(container, "resources", side)

@@ -38,8 +38,8 @@ type Workload struct {
 	Spec, Pod map[string]any
 
 	// Admit sets these. PodRefusal is the server's answer to a pod of the original.
-	PodRefusal error
-	StoodForBy *Workload
+	PodRefusal   error
+	SharesCopyOf *Workload
 }
 
 // Of copies an object that has a pod template, from its manifest or from what the server has. A CronJob gives a Job.

@@ -47,11 +47,11 @@ func (a *asking) newPods(r *observe.Reading, started map[*copies.Workload]observ
 // startCopies gives a workload its own copy unless that of one with its shape has started.
 func (a *asking) startCopies(ctx context.Context, workloads []*copies.Workload) map[*copies.Workload]observe.Observation {
 	started := map[*copies.Workload]observe.Observation{}
-	for _, stoodFor := range []bool{false, true} {
-		turn := slices.DeleteFunc(slices.Clone(workloads), func(c *copies.Workload) bool { return (c.StoodForBy != nil) != stoodFor })
+	for _, shares := range []bool{false, true} {
+		turn := slices.DeleteFunc(slices.Clone(workloads), func(c *copies.Workload) bool { return (c.SharesCopyOf != nil) != shares })
 		observed := make([]observe.Observation, len(turn))
 		await.Each(ctx, turn, func(n int, c *copies.Workload) {
-			q, first := newPodsQuestion(c.Original), started[c.StoodForBy]
+			q, first := newPodsQuestion(c.Original), started[c.SharesCopyOf]
 			carried, mayCarry := a.Carry(q)
 			switch {
 			case first.State == observe.Accepted && mayCarry:

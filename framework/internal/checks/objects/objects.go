@@ -94,11 +94,11 @@ func (a *asking) prepare(ctx context.Context) (workloads []*copies.Workload) {
 			workloads = append(workloads, a.copies[r])
 		}
 	}
-	likeness := copies.Exactly
+	similarity := copies.Exactly
 	if isOfRealNode := a.RealNodes && a.Step.Touches(skew.Kubelet, skew.Proxy); !a.Asks() && !isOfRealNode && len(a.Step.Replaces) == 0 {
-		likeness = copies.Roughly // The others are carried over.
+		similarity = copies.Roughly // The others are carried over.
 	}
-	copies.Admit(ctx, a.View, workloads, likeness)
+	copies.Admit(ctx, a.View, workloads, similarity)
 	return workloads
 }
 

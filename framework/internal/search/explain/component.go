@@ -60,7 +60,7 @@ func (s *search) findCause(ctx context.Context, found *answer) (err error) {
 		if own {
 			found.gates, err = s.findGates(ctx, m)
 			if err != nil || len(found.gates.values) > 0 {
-				found.culprit = &m
+				found.failingMove = &m
 				return err
 			}
 		}
@@ -71,7 +71,7 @@ func (s *search) findCause(ctx context.Context, found *answer) (err error) {
 		if held.Judgement == trial.Bad {
 			continue
 		}
-		if found.culprit = &m; !own {
+		if found.failingMove = &m; !own {
 			found.gates, err = s.findGates(ctx, m)
 		}
 		return err

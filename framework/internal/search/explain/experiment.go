@@ -63,12 +63,12 @@ func (s *search) try(ctx context.Context, e experiment) (walked, error) {
 	case got.Judgement == trial.Bad && got.Failure.Step == string(skew.StepBaseline):
 		return got, errAtBaseline
 	case !s.agrees(got):
-		return got, errWavers
+		return got, errInconsistent
 	}
 	return got, nil
 }
 
-var errWavers = flaky("it both passed and failed on one cluster, with nothing changed in between")
+var errInconsistent = flaky("it both passed and failed on one cluster, with nothing changed in between")
 
 // agrees reports whether checking again ended as it did in the other walks with that judgement.
 func (s *search) agrees(w walked) bool {
@@ -117,7 +117,7 @@ func (s *search) walk(ctx context.Context, e experiment) (walked, error) {
 	s.passed = s.passed || got.Judgement == trial.Good
 	s.failedAgain = s.failedAgain || afterPass && got.Judgement == trial.Bad
 	if got.alternates(s.followed) {
-		return got, errWavers
+		return got, errInconsistent
 	}
 	return got, nil
 }

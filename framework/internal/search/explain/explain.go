@@ -19,8 +19,8 @@ import (
 // search is one failure being explained.
 type search struct {
 	followed report.Failure
-	// clues is the failure's text, which decides only what is tried first.
-	clues string
+	// failureText decides only what is tried first.
+	failureText string
 	// routes are the walks that may show the failure, shortest first.
 	routes []route
 	// patches lists the releases of a minor that the source has.
@@ -48,8 +48,8 @@ type search struct {
 
 // answer is what the walks have shown.
 type answer struct {
-	// culprit is the move without which the walk passes.
-	culprit *move
+	// failingMove is the move without which the walk passes.
+	failingMove *move
 	// notTheRelease says that it fails even if no version changes.
 	notTheRelease bool
 	gates         gateAnswer
@@ -139,7 +139,7 @@ func (s *search) confirm(ctx context.Context, found answer) error {
 	if len(found.gates.values) == 0 || !seenOnce {
 		return nil
 	}
-	return s.expect(ctx, found.culprit.withGates(found.gates.values), trial.Good)
+	return s.expect(ctx, found.failingMove.withGates(found.gates.values), trial.Good)
 }
 
 // expect repeats a walk, which must end as it did before.

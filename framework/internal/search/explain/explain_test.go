@@ -254,7 +254,7 @@ func TestEvidentCauses(t *testing.T) {
 		const quoting = "a log says: batch/v1beta1 CronJob is not served by kube-apiserver 1.25.3"
 		result := report.Result{Name: "a", Status: report.Failed, Message: quoting, Causes: []refusal.Cause{c.cause}}
 		r := &report.Report{Stages: []report.Stage{{ID: c.stage, Results: []report.Result{result}}}}
-		e := evident(r, report.Failure{Stage: c.stage, Step: c.stage, Name: "a", Message: quoting})
+		e := fromReport(r, report.Failure{Stage: c.stage, Step: c.stage, Name: "a", Message: quoting})
 		if (e == nil) != (c.finding == "") {
 			t.Errorf("%+v gave %+v", c.cause, e)
 		} else if e != nil {

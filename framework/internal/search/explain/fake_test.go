@@ -36,7 +36,7 @@ type world struct {
 	fails   func(cluster) bool
 	// refuses returns what a component prints if it does not start with some gates set back.
 	refuses func(setBack map[string]bool) string
-	// patches lists the later ones; a negative number cannot be had.
+	// patches lists the later ones; a negative number is not available.
 	patches []int
 	// once says that the check cannot be repeated within a stage.
 	once bool
@@ -47,7 +47,7 @@ type world struct {
 func (w *world) search(t *testing.T, parallel int) *search {
 	t.Helper()
 	s := &search{
-		followed: report.Failure{Suite: report.SuiteChecks, Name: "check", Stage: w.failsAt}, clues: w.message,
+		followed: report.Failure{Suite: report.SuiteChecks, Name: "check", Stage: w.failsAt}, failureText: w.message,
 		say: func(string) {}, slots: make(chan struct{}, parallel),
 		routes: []route{{"short", stagesTo(t, newRelease, w.failsAt), func(_ context.Context, e experiment) (walked, error) {
 			return w.walk(t, e)

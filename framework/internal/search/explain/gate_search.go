@@ -50,7 +50,7 @@ func (s *search) findGates(ctx context.Context, m move) (gateAnswer, error) {
 	g.rules = gateRules{all: after, locked: map[string]bool{}, along: map[string][]string{}}
 	names := differing(before, after)
 	failing, judgement := 0, trial.Bad
-	for _, count := range rank(names, after, s.clues) {
+	for _, count := range rank(names, after, s.failureText) {
 		var err error
 		if judgement, err = g.judge(ctx, names[:count]); err != nil {
 			return gateAnswer{}, err

@@ -52,11 +52,11 @@ var (
 	notALetter = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// likeness counts the pairs of neighbouring words in a gate's name that the clues hold too.
-func likeness(name, clues string) int {
+// sharedWords counts the pairs of neighbouring words in a gate's name that the text of the failure holds too.
+func sharedWords(name, failureText string) int {
 	words, count := wordInName.FindAllString(name, -1), 0
 	for n := 1; n < len(words); n++ {
-		if strings.Contains(clues, strings.ToLower(words[n-1]+words[n])) {
+		if strings.Contains(failureText, strings.ToLower(words[n-1]+words[n])) {
 			count++
 		}
 	}
@@ -66,13 +66,13 @@ func likeness(name, clues string) int {
 // rank orders gates by how likely each is, and returns how many to set back at
 // first, at the second try and so on: those most like the failure's text, then
 // all but the GA ones, which are mostly locked, then all.
-func rank(names []string, all gates, clues string) (tries []int) {
-	clues = notALetter.ReplaceAllString(strings.ToLower(clues), "")
+func rank(names []string, all gates, failureText string) (tries []int) {
+	failureText = notALetter.ReplaceAllString(strings.ToLower(failureText), "")
 	scores, best, notGA := map[string]int{}, 1, 0
 	for _, name := range names {
 		scores[name] = -1
 		if all[name].stage != stageGA {
-			scores[name] = likeness(name, clues)
+			scores[name] = sharedWords(name, failureText)
 			best, notGA = max(best, scores[name]), notGA+1
 		}
 	}

@@ -95,7 +95,7 @@ func (f *findings) isOfAChart(followed report.Failure, answer charts.Answer) boo
 
 func (f *findings) explain(ctx context.Context, followed report.Failure, answer charts.Answer, dir string) (*report.Explanation, error) {
 	r := f.report
-	if known := evident(r, followed); known != nil {
+	if known := fromReport(r, followed); known != nil {
 		if f.isOfAChart(followed, answer) {
 			known.Lines = known.Lines[:1]
 		}
@@ -110,7 +110,7 @@ func (f *findings) explain(ctx context.Context, followed report.Failure, answer 
 	}
 	failed := resultAmong(r.Stages[stageOf(r, followed)].Results, followed)
 	s := &search{
-		followed: followed, clues: cluesOf(failed), say: p.Progress.Say, slots: make(chan struct{}, cmp.Or(f.parallel, sideBySide(p))),
+		followed: followed, failureText: failureTextOf(failed), say: p.Progress.Say, slots: make(chan struct{}, cmp.Or(f.parallel, sideBySide(p))),
 		patches: func(ctx context.Context, minor skew.Version) ([]skew.Version, error) {
 			return p.Store.List(ctx, minor, p.Platform())
 		},
@@ -133,7 +133,7 @@ func (f *findings) explainOthers(ctx context.Context, first *report.Explanation,
 			return c.Stage == finding.Stage && slices.Contains(finding.Results, c.Name)
 		})
 		if finding.Kind != report.Broken || at < 0 || slices.Contains(finding.Results, first.Result) ||
-			evident(f.report, failures[at]) != nil || f.isOfAChart(failures[at], answer) {
+			fromReport(f.report, failures[at]) != nil || f.isOfAChart(failures[at], answer) {
 			continue
 		}
 		if walks >= mostWalks {
@@ -170,12 +170,12 @@ func stageOf(r *report.Report, f report.Failure) int {
 	return slices.IndexFunc(r.Stages, func(stage report.Stage) bool { return stage.ID == f.Stage })
 }
 
-func cluesOf(result report.Result) string {
-	clues := []string{result.Name, result.Message}
+func failureTextOf(result report.Result) string {
+	failureText := []string{result.Name, result.Message}
 	for _, evidence := range result.Evidence {
-		clues = append(clues, evidence.Text)
+		failureText = append(failureText, evidence.Text)
 	}
-	return strings.Join(clues, "\n")
+	return strings.Join(failureText, "\n")
 }
 
 // sideBySide is how many walks this machine takes at once. A search has three questions.

@@ -16,17 +16,17 @@ import (
 
 // describe puts an answer into fields and sentences.
 func (s *search) describe(e *report.Explanation, found answer) {
-	if found.culprit != nil {
-		e.Component = string(found.culprit.Component)
+	if found.failingMove != nil {
+		e.Component = string(found.failingMove.Component)
 	}
 	switch {
 	case len(found.gates.values) > 0:
-		e.Finding, e.FeatureGates, e.Lines = report.FoundFeatureGates, found.gates.values, found.gates.sentences(*found.culprit)
-		e.WaysOut = []string{found.gates.wayOut(*found.culprit)}
-	case found.culprit != nil:
+		e.Finding, e.FeatureGates, e.Lines = report.FoundFeatureGates, found.gates.values, found.gates.sentences(*found.failingMove)
+		e.WaysOut = []string{found.gates.workaround(*found.failingMove)}
+	case found.failingMove != nil:
 		e.Finding = report.FoundComponent
 		e.Lines = append([]string{fmt.Sprintf("Cause: the step %s. The walk passes if it only restarts %s.",
-			found.culprit.first, found.culprit.Component)}, found.gates.exclusions()...)
+			found.failingMove.first, found.failingMove.Component)}, found.gates.exclusions()...)
 	case found.notTheRelease && len(s.route.moves()) == 0:
 		e.Finding = report.FoundStep
 		e.Lines = []string{fmt.Sprintf("Cause: the %s itself, which changes no version of Kubernetes.", s.route.last())}
@@ -51,12 +51,12 @@ func (s *search) describe(e *report.Explanation, found answer) {
 
 var outlook = map[string]string{
 	"alpha":      "is alpha, and may change or go in any release",
-	"beta":       "is beta: this way out lasts until it is GA and locked, which can be the next minor",
-	stageGA:      "is GA: expect it to be locked or removed soon, and this way out with it",
-	"deprecated": "is deprecated: this way out ends when it is locked or removed",
+	"beta":       "is beta: this workaround lasts until it is GA and locked, which can be the next minor",
+	stageGA:      "is GA: expect it to be locked or removed soon, and this workaround with it",
+	"deprecated": "is deprecated: this workaround ends when it is locked or removed",
 }
 
-func (g gateAnswer) wayOut(m move) string {
+func (g gateAnswer) workaround(m move) string {
 	return fmt.Sprintf("It passes with %s on %s %s.", gateFlag(g.values), m.Component, m.at())
 }
 
@@ -80,7 +80,7 @@ func (g gateAnswer) sentences(m move) []string {
 	}
 	lines := []string{
 		fmt.Sprintf("Cause: the feature %s %s.", noun, textutil.Sentence(causes, len(causes))),
-		g.wayOut(m),
+		g.workaround(m),
 	}
 	along := slices.DeleteFunc(slices.Sorted(maps.Keys(g.values)), func(name string) bool { return slices.Contains(g.causes, name) })
 	if len(along) > 0 {
@@ -131,13 +131,13 @@ func (p patchAnswer) sentences(target skew.Version) []string {
 	return lines
 }
 
-// command repeats the walk that showed the failure, with the best way out if there is one.
+// command repeats the walk that showed the failure, with the best workaround if there is one.
 func (s *search) command(found answer) string {
 	plan, until := filepath.Join(s.reproduced.dir, runner.PlanFile), s.route.last()
 	var flags []flag
 	switch {
 	case len(found.gates.values) > 0:
-		flags = found.culprit.withGates(found.gates.values).flags
+		flags = found.failingMove.withGates(found.gates.values).flags
 	case !found.patch.firstGood.IsZero():
 		plan, until.Version = filepath.Join(found.patch.dir, runner.PlanFile), found.patch.firstGood
 	case found.emulation.Judgement == trial.Good:

@@ -14,8 +14,8 @@ import (
 	"github.com/skewwalk/skewwalk/internal/release"
 )
 
-// ErrUnavailable is wrapped for a release that cannot be had.
-var ErrUnavailable = errors.New("the release cannot be had")
+// ErrUnavailable is wrapped for a release that is not available.
+var ErrUnavailable = errors.New("the release is not available")
 
 // Run walks a plan. Any error but ErrUnavailable should end the search.
 func Run(ctx context.Context, p *input.Prepared, inspectors ...runner.Inspector) (*report.Report, error) {

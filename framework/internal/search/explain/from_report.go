@@ -14,8 +14,8 @@ import (
 // removable matches the only APIs that Kubernetes removes: the alpha and beta versions of its own groups.
 var removable = regexp.MustCompile(`^([a-z]+|[a-z.]+\.k8s\.io)/v\d+(alpha|beta)\d+ `)
 
-// evident explains a failure whose cause the run itself has shown, or returns nil.
-func evident(r *report.Report, f report.Failure) *report.Explanation {
+// fromReport explains a failure whose cause the run itself has shown, or returns nil.
+func fromReport(r *report.Report, f report.Failure) *report.Explanation {
 	at := stageOf(r, f)
 	cause := resultAmong(r.Stages[at].Results, f).CausesOrMessage()[0]
 	var e *report.Explanation

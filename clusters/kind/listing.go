@@ -24,9 +24,9 @@ const keptLogs = "/var/log/skewwalk"
 
 const diagnosisTimeout = 10 * time.Second
 
-// surveyScript lists the components' containers from the kubelet's log links and
+// listingScript lists the components' containers from the kubelet's log links and
 // containerd's state, so it needs no API server and no crictl.
-const surveyScript = `crashes=(); mapfile crashes 2>/dev/null <` + kubeadm.KubeletCrashFile + ` || true
+const listingScript = `crashes=(); mapfile crashes 2>/dev/null <` + kubeadm.KubeletCrashFile + ` || true
 echo ${#crashes[@]}
 find /var/log/containers -regextype posix-extended -regex \
 	'.*_kube-system_(etcd|kube-(apiserver|controller-manager|scheduler|proxy))-[0-9a-f]{64}\.log' -printf '%f %l\n' 2>/dev/null |
@@ -49,22 +49,22 @@ type container struct {
 	running bool
 }
 
-// survey is what runs on a node at one moment.
-type survey struct {
+// listing is what runs on a node at one moment.
+type listing struct {
 	containers []container
 	// kubeletCrashes counts from the last time that it was started on purpose.
 	kubeletCrashes int
 }
 
-func (n *node) survey(ctx context.Context) (survey, error) {
-	out, err := n.run(ctx, surveyScript)
+func (n *node) listing(ctx context.Context) (listing, error) {
+	out, err := n.run(ctx, listingScript)
 	if err != nil {
-		return survey{}, err
+		return listing{}, err
 	}
-	return parseSurvey(out)
+	return parseListing(out)
 }
 
-func parseSurvey(out string) (s survey, err error) {
+func parseListing(out string) (s listing, err error) {
 	lines := strings.Split(out, "\n")
 	if s.kubeletCrashes, err = strconv.Atoi(lines[0]); err != nil {
 		return s, fmt.Errorf("reading the kubelet's crash count: %w", err)
@@ -84,12 +84,12 @@ func parseSurvey(out string) (s survey, err error) {
 	return s, nil
 }
 
-func (s survey) of(components ...skew.Component) []container {
+func (s listing) of(components ...skew.Component) []container {
 	return slices.DeleteFunc(slices.Clone(s.containers), func(c container) bool { return !slices.Contains(components, c.component) })
 }
 
-// retire says that these containers are about to end on purpose.
-func (n *node) retire(containers ...container) {
+// expectExit says that these containers are about to end on purpose.
+func (n *node) expectExit(containers ...container) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, c := range containers {
@@ -115,7 +115,7 @@ func (n *node) isRetired(c container) bool {
 
 // crash returns an error for the first program that has ended without cause
 // more than the tolerated number of times.
-func (n *node) crash(ctx context.Context, s survey, tolerated int) error {
+func (n *node) crash(ctx context.Context, s listing, tolerated int) error {
 	if s.kubeletCrashes > tolerated {
 		return fmt.Errorf("kubelet on %s exited:\n%s", n.name, indented(n.logEnd(ctx, skew.Kubelet)))
 	}
