@@ -60,7 +60,7 @@ func Read(dir string) (*Report, error) {
 	path := filepath.Join(dir, jsonFile)
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("no report: %w", err)
+		return nil, fmt.Errorf("no report: %w; name the folder of a run, such as _artifacts/latest", err)
 	}
 	// The version is read first: a newer schema may not fit the types below.
 	var header struct {

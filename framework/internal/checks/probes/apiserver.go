@@ -28,6 +28,8 @@ const (
 	apiTimeout = 5 * time.Second
 	// reactionLimit is the slowest reaction of a controller that is not an outage.
 	reactionLimit = 2 * time.Second
+	// queuedReactionLimit replaces it while a drain's pods or the checks' copies are ahead in the controller's queue.
+	queuedReactionLimit = 30 * time.Second
 )
 
 // addAPIServer reads and writes over new and over reused connections. It uses

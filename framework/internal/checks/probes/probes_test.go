@@ -78,6 +78,35 @@ func TestAnOutageCountsUnlessWhatTheProbeNeedsWasStopped(t *testing.T) {
 	}
 }
 
+func TestTheControllerMayWorkThroughADrainsPodsFirst(t *testing.T) {
+	for name, c := range map[string]struct {
+		step  skew.Step
+		takes time.Duration
+		want  report.Status
+	}{
+		"slow in a drain":     {skew.Step{Drain: true}, 10 * time.Second, report.Passed},
+		"stuck in a drain":    {skew.Step{Drain: true}, time.Hour, report.Failed},
+		"slow in other steps": {skew.Step{}, 10 * time.Second, report.Failed},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var takes atomic.Int64
+			s := &Check{Config: Config{Log: &history.Log{}}}
+			s.probes = []probe{sampled(plan.ProbeController, apiPause, reactionLimit, func(ctx context.Context) error {
+				select {
+				case <-time.After(time.Duration(takes.Load())):
+				case <-ctx.Done():
+				}
+				return ctx.Err()
+			})}
+			err := s.Around(t.Context(), c.step, func() error { takes.Store(int64(c.takes)); time.Sleep(time.Minute); takes.Store(0); return nil })
+			_, observeErr := s.Observe(t.Context(), nil)
+			if result := judge.Stage(s.Log.All(), "").Results[0]; result.Status != c.want || errors.Join(err, observeErr) != nil {
+				t.Errorf("%s: %+v, %v, %v", name, result, err, observeErr)
+			}
+		})
+	}
+}
+
 func TestAnOutageBetweenStepsFailsItsStage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var down atomic.Bool

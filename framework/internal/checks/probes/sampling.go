@@ -8,6 +8,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/history"
+	"github.com/skewwalk/skewwalk/framework/internal/input/plan"
 	"github.com/skewwalk/skewwalk/internal/outage"
 )
 
@@ -40,8 +41,12 @@ func (s *Check) start(ctx context.Context, step skew.Step, pace pace) *sampling 
 	}
 	g.each(func(n int, p probe) {
 		g.samples[n] = s.expectations(p, step, pace)
+		own := pace
+		if p.name == plan.ProbeController && (step.Drain || pace.between) {
+			own.timeout = queuedReactionLimit
+		}
 		var err error
-		if g.recordings[n], err = p.start(ctx, pace); err != nil {
+		if g.recordings[n], err = p.start(ctx, own); err != nil {
 			g.samples[n].Error = err.Error()
 		}
 	})

@@ -133,6 +133,9 @@ func explain(err error, data []byte) error {
 	for _, section := range sections {
 		if found != nil && section.String() == found[2] {
 			hint := fmt.Sprintf("unknown field %q; the fields here are %s", found[1], strings.Join(fieldsOf(section), ", "))
+			if found[1] == "apiVersion" && section == reflect.TypeFor[Plan]() {
+				hint = `unknown field "apiVersion": this is a manifest and not a plan, so give it with -f`
+			}
 			return errors.New(strings.Replace(wrong.Errors[0], found[0], hint, 1))
 		}
 	}

@@ -79,7 +79,7 @@ type Snapshot struct {
 func Read(dir string) (*Snapshot, error) {
 	s, path := &Snapshot{}, filepath.Join(dir, indexFile)
 	if err := s.readIndex(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing: this is no snapshot, or one that was interrupted", path)
+		return nil, fmt.Errorf("%s is missing: take a snapshot with \"skewwalk snapshot --out DIR\", and let it finish", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
