@@ -38,24 +38,36 @@ func (c Check) Observe(ctx context.Context, _ *observe.View) (observed []observe
 	for n, line := range c.Lines {
 		name := fmt.Sprintf("check-%d", n+1) // The line may hold a credential, and keys and causes are stored.
 		var last []observe.Observation
-		failed := map[string]observe.Answer{}
 		for attempt := 0; attempt == 0 || attempt < c.Attempts && slices.ContainsFunc(last, isRefused); attempt++ {
-			var err error
-			if last, err = c.try(ctx, line, name); cmp.Or(context.Cause(ctx), err) != nil {
-				return observed, cmp.Or(context.Cause(ctx), err)
+			now, err := c.try(ctx, line, name)
+			if err = cmp.Or(context.Cause(ctx), err); err != nil {
+				return observed, err
 			}
-			for k, o := range last {
-				switch first, hasFailed := failed[o.Key]; {
-				case hasFailed && o.State == observe.Accepted:
-					last[k].Flaked, last[k].Message, last[k].Evidence = true, "passed on a retry, after this: "+first.Message, first.Evidence
-				case !hasFailed && isRefused(o):
-					failed[o.Key] = o.Answer
-				}
-			}
+			last = afterRetry(last, now)
 		}
 		observed = slices.Concat(observed, c.noLongerReported(name, last), last)
 	}
 	return observed, nil
+}
+
+// afterRetry keeps what a retry leaves out or skips, since only a pass undoes a failure. The command's own observation stays the last.
+func afterRetry(earlier, now []observe.Observation) (kept []observe.Observation) {
+	position := map[string]int{}
+	for n, o := range now {
+		position[o.Key] = n
+	}
+	for _, first := range earlier {
+		switch n, ranAgain := position[first.Key]; {
+		case !ranAgain && first.State == observe.Unanswered: // The earlier attempt's files could not be read.
+		case !ranAgain:
+			kept = append(kept, first)
+		case now[n].State == observe.Skipped, now[n].State == observe.Accepted && first.Flaked, isRefused(first) && isRefused(now[n]):
+			now[n] = first
+		case now[n].State == observe.Accepted && isRefused(first):
+			now[n].Flaked, now[n].Message, now[n].Evidence = true, "passed on a retry, after this: "+first.Message, first.Evidence
+		}
+	}
+	return append(kept, now...)
 }
 
 // noLongerReported says nothing of a command that has failed, and so may not have reached its tests.

@@ -43,8 +43,12 @@ func TestEachTestOfAJUnitFileIsAResult(t *testing.T) {
 	for file, want := range map[string][]string{
 		passing: nil, "\ufeff" + passing: nil, `<?xml version="1.0" encoding="ISO-8859-1"?>` + passing: nil,
 		withB(`<failure message="no">why</failure>`): {"failed k b: no"}, withB(`<error>boom</error>`): {"failed k b: boom"},
-		withB(`<skipped/>`): {"changed skip k b"},
-		"":                  {unread}, passing[:60]: {unread}, "<testsuites/>": {unread},
+		withB(`<skipped/>`):                        {"changed skip k b"},
+		passing + withB(`<failure message="no"/>`): {"failed k b: no"},
+		strings.Replace(passing, "</testsuite>", `<error message="set-up"/></testsuite>`, 1):    {"failed s the suite itself: set-up"},
+		strings.Replace(passing, "</testsuites>", `<failure message="fatal"/></testsuites>`, 1): {"failed the suite itself: fatal"},
+		strings.Replace(withB(`<failure/>`), `name="s"`, `name="t"`, 1) + passing:               {"failed t: k b"},
+		"": {unread}, passing[:60]: {unread}, "<testsuites/>": {unread},
 	} {
 		w, dir := observetest.NewWalk(t), t.TempDir()
 		check := Check{Lines: []string{"suite"}, Run: func(context.Context, string, string) (Ran, error) { return Ran{JUnit: dir}, nil }}
@@ -85,5 +89,27 @@ func TestATestThatIsNoLongerReportedIsAChange(t *testing.T) {
 	cases = `<testcase name="a"/>`
 	if changes := w.Expect(t, check, observetest.APIServer, "changed skip b").Changes; !strings.Contains(changes[0].Message, "no longer reports") {
 		t.Errorf("got %+v", changes)
+	}
+}
+
+func TestOnlyAPassUndoesATestsFailure(t *testing.T) {
+	const failing, other = `<testcase name="a"><failure/></testcase>`, `<testcase name="b"/>`
+	for second, want := range map[string]report.Status{
+		`<testcase name="a"/>`: report.Flaked, other: report.Failed, `<testcase name="a"><skipped/></testcase>`: report.Failed,
+	} {
+		dir, attempts := t.TempDir(), []string{failing + other, second}
+		check := Check{Lines: []string{"suite"}, Attempts: 2, Run: func(context.Context, string, string) (Ran, error) {
+			text := "<testsuite>" + attempts[0] + "</testsuite>"
+			attempts = attempts[1:]
+			return Ran{JUnit: dir}, os.WriteFile(filepath.Join(dir, "report"), []byte(text), 0o600)
+		}}
+		got := map[string]report.Status{}
+		observed, err := check.Observe(t.Context(), nil)
+		for _, result := range compare.Stage(compare.NewBaseline(nil), observe.Stage{}, observed, false).Results {
+			got[result.Name] = result.Status
+		}
+		if err != nil || got["a"] != want || got["b"] != report.Passed {
+			t.Errorf("after %s: %v, %v", second, got, err)
+		}
 	}
 }

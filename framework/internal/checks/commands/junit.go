@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -28,6 +29,9 @@ type suite struct {
 	Name   string     `xml:"name,attr"`
 	Suites []suite    `xml:"testsuite"`
 	Cases  []testCase `xml:"testcase"`
+	// Failures and Errors are of its own set-up.
+	Failures []outcome `xml:"failure"`
+	Errors   []outcome `xml:"error"`
 }
 
 type testCase struct {
@@ -37,6 +41,7 @@ type testCase struct {
 	Failures []outcome `xml:"failure"`
 	Errors   []outcome `xml:"error"`
 	Skipped  *outcome  `xml:"skipped"`
+	suite    string
 }
 
 type outcome struct {
@@ -55,8 +60,9 @@ func testsIn(dir, command string) (observed []observe.Observation) {
 		question := observe.Question{Suite: report.SuiteChecks, Name: name, Key: command + " " + refusal.Named("", name).ID}
 		position[name], observed = len(observed), append(observed, observe.Observation{Question: question, Answer: answer, Seconds: seconds})
 	}
+	var all []testCase
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error { // Each file has its own answer.
-		if err != nil || !entry.Type().IsRegular() || !strings.EqualFold(filepath.Ext(path), ".xml") {
+		if err != nil || !entry.Type().IsRegular() || !isReport(path) {
 			return nil
 		}
 		cases, err := readCases(path)
@@ -64,15 +70,39 @@ func testsIn(dir, command string) (observed []observe.Observation) {
 			cause := refusal.Named(refusal.Unanswered, command+" JUnit")
 			add("the JUnit files of "+command+" can be read", 0, observe.Because(observe.Unanswered, cause, "%s cannot be read: %v", entry.Name(), err))
 		}
-		for _, c := range cases {
-			name := strings.TrimSpace(c.Class + " " + c.Name)
-			seconds, _ := time.ParseDuration(c.Time + "s") // It is optional.
-			add(name, seconds.Seconds(), c.answer(name))
-		}
+		all = append(all, cases...)
 		return nil
 	})
+	firstSuite, inSeveral := map[string]string{}, map[string]bool{}
+	for _, c := range all {
+		firstSuite[c.name()] = cmp.Or(firstSuite[c.name()], c.suite)
+		inSeveral[c.name()] = inSeveral[c.name()] || firstSuite[c.name()] != c.suite
+	}
+	for _, c := range all {
+		name := c.name()
+		if inSeveral[name] {
+			name = c.suite + ": " + name
+		}
+		seconds, _ := time.ParseDuration(c.Time + "s") // It is optional.
+		add(name, seconds.Seconds(), c.answer(name))
+	}
 	return observed
 }
+
+// isReport also takes a file of another name that opens as a report does.
+func isReport(path string) bool {
+	file, err := os.Open(path)
+	var opening []byte
+	if err == nil {
+		opening, _ = io.ReadAll(io.LimitReader(file, 1<<10)) // What cannot be read goes by its name.
+		_ = file.Close()
+	}
+	return strings.EqualFold(filepath.Ext(path), ".xml") || reportOpening.Match(opening)
+}
+
+var reportOpening = regexp.MustCompile(`^\x{feff}?\s*(<\?xml[^>]*>\s*)?<testsuite`)
+
+func (c testCase) name() string { return strings.TrimSpace(c.Class + " " + c.Name) }
 
 func readCases(path string) ([]testCase, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > maxReport {
@@ -85,22 +115,30 @@ func readCases(path string) ([]testCase, error) {
 	if err != nil {
 		return nil, err
 	}
-	var top suite
 	decoder := xml.NewDecoder(bytes.NewReader(data))
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-	if err := decoder.Decode(&top); err != nil {
-		return nil, fmt.Errorf("it is empty, cut off or not XML: %w", err)
+	var cases []testCase
+	for { // A tool that runs twice may append a second document.
+		var top suite
+		switch err := decoder.Decode(&top); {
+		case errors.Is(err, io.EOF) && len(cases) > 0:
+			return cases, nil
+		case errors.Is(err, io.EOF):
+			return nil, errors.New("it has no test case")
+		case err != nil:
+			return cases, fmt.Errorf("it is cut off or not XML: %w", err)
+		}
+		cases = append(cases, top.all()...)
 	}
-	if cases := top.all(); len(cases) > 0 {
-		return cases, nil
-	}
-	return nil, errors.New("it has no test case")
 }
 
 func (s suite) all() []testCase {
 	cases := s.Cases
+	if len(s.Failures)+len(s.Errors) > 0 {
+		cases = append(cases, testCase{Name: "the suite itself", Failures: s.Failures, Errors: s.Errors})
+	}
 	for n := range cases {
-		cases[n].Class = cmp.Or(cases[n].Class, s.Name)
+		cases[n].Class, cases[n].suite = cmp.Or(cases[n].Class, s.Name), s.Name
 	}
 	for _, child := range s.Suites {
 		cases = append(cases, child.all()...)
