@@ -60,6 +60,7 @@ func (s *session) allChecks() []observe.Check {
 		s.checks.changes,
 		s.commands(),
 		s.specs(),
+		versions.Check{BeforeUpgrade: true},
 		inspecting{s},
 		s.checks.probes,
 	}

@@ -3,7 +3,9 @@ package versions
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,20 +31,24 @@ func narrowings(path string, before, now *apiextensionsv1.JSONSchemaProps) (foun
 	isNewRule := func(rule apiextensionsv1.ValidationRule) bool {
 		return !slices.ContainsFunc(before.XValidations, func(old apiextensionsv1.ValidationRule) bool { return old.Rule == rule.Rule })
 	}
-	keepsUnknown := ptr.Deref(now.XPreserveUnknownFields, false) || now.AdditionalProperties != nil
-	add(now.Type != before.Type && now.Type != "", path, "has another type")
+	add(now.Type != before.Type && now.Type != "" && (before.Type != "integer" || now.Type != "number"), path, "has another type")
 	add(len(now.Enum) > 0 && (len(before.Enum) == 0 || slices.ContainsFunc(before.Enum, lacksValue)), path, "allows fewer values")
 	add(now.Pattern != before.Pattern && now.Pattern != "", path, "has another pattern")
+	add(now.Format != before.Format && now.Format != "" && (before.Format != "int32" || now.Format != "int64"), path, "has another format")
+	add(before.Nullable && !now.Nullable, path, "may no longer be null")
+	add(!reflect.DeepEqual(uniqueBy(before), uniqueBy(now)) && uniqueBy(now) != nil, path, "may no longer hold duplicates")
+	add(slices.ContainsFunc(combinations(now), func(text string) bool { return !slices.Contains(combinations(before), text) }), path, "has a new condition")
 	add(slices.ContainsFunc(now.XValidations, isNewRule), path, "has a new rule")
-	add(ptr.Deref(before.XPreserveUnknownFields, false) && !keepsUnknown, path, "no longer keeps unknown fields")
-	add(falls(before.Maximum, now.Maximum) || falls(before.MaxLength, now.MaxLength) || falls(before.MaxItems, now.MaxItems), path, "has a lower limit")
-	add(rises(before.Minimum, now.Minimum) || rises(before.MinLength, now.MinLength) || rises(before.MinItems, now.MinItems), path, "has a higher minimum")
+	add(keepsUnknown(before) && !keepsUnknown(now), path, "no longer keeps unknown fields")
+	add(hasLowerMaximum(before, now), path, "has a lower limit")
+	add(hasHigherMinimum(before, now), path, "has a higher minimum")
 	for _, name := range now.Required {
-		add(!slices.Contains(before.Required, name) && now.Properties[name].Default == nil, path+"."+name, "is now required")
+		wasOptional := !slices.Contains(before.Required, name) || before.Properties[name].Default != nil
+		add(wasOptional && now.Properties[name].Default == nil, path+"."+name, "is now required")
 	}
 	for _, name := range slices.Sorted(maps.Keys(before.Properties)) {
 		child, kept := now.Properties[name]
-		if add(!kept && !keepsUnknown, path+"."+name, "is gone"); kept {
+		if add(!kept && !keepsUnknown(now), path+"."+name, "is gone"); kept {
 			found = append(found, narrowings(strings.TrimPrefix(path+"."+name, "."), new(before.Properties[name]), &child)...)
 		}
 	}
@@ -55,7 +61,45 @@ func narrowings(path string, before, now *apiextensionsv1.JSONSchemaProps) (foun
 	return found
 }
 
+func keepsUnknown(s *apiextensionsv1.JSONSchemaProps) bool {
+	return ptr.Deref(s.XPreserveUnknownFields, false) || s.AdditionalProperties != nil
+}
+
+// uniqueBy is nil for a list that may hold duplicates.
+func uniqueBy(s *apiextensionsv1.JSONSchemaProps) []string {
+	if listType := ptr.Deref(s.XListType, "atomic"); listType != "atomic" {
+		return append([]string{listType}, s.XListMapKeys...)
+	}
+	return nil
+}
+
+// combinations returns the conditions that are compared only as a whole. The anyOf of an int-or-string is its type.
+func combinations(s *apiextensionsv1.JSONSchemaProps) (texts []string) {
+	parts := []apiextensionsv1.JSONSchemaProps{{OneOf: s.OneOf}, {AllOf: s.AllOf}, {Not: s.Not}, {MultipleOf: s.MultipleOf}}
+	if !s.XIntOrString {
+		parts = append(parts, apiextensionsv1.JSONSchemaProps{AnyOf: s.AnyOf})
+	}
+	for _, part := range parts {
+		if text, _ := json.Marshal(part); string(text) != "{}" { // It has come from JSON.
+			texts = append(texts, string(text))
+		}
+	}
+	return texts
+}
+
+func hasLowerMaximum(before, now *apiextensionsv1.JSONSchemaProps) bool {
+	excludes := now.ExclusiveMaximum && !before.ExclusiveMaximum && ptr.Equal(before.Maximum, now.Maximum)
+	return excludes || falls(before.Maximum, now.Maximum) ||
+		falls(before.MaxLength, now.MaxLength) || falls(before.MaxItems, now.MaxItems) || falls(before.MaxProperties, now.MaxProperties)
+}
+
+func hasHigherMinimum(before, now *apiextensionsv1.JSONSchemaProps) bool {
+	excludes := now.ExclusiveMinimum && !before.ExclusiveMinimum && ptr.Equal(before.Minimum, now.Minimum)
+	rises := func(before, now *int64) bool { return ptr.Deref(now, 0) > ptr.Deref(before, 0) }
+	return excludes || now.Minimum != nil && (before.Minimum == nil || *now.Minimum > *before.Minimum) ||
+		rises(before.MinLength, now.MinLength) || rises(before.MinItems, now.MinItems) || rises(before.MinProperties, now.MinProperties)
+}
+
 func falls[T int64 | float64](before, now *T) bool {
 	return now != nil && (before == nil || *now < *before)
 }
-func rises[T int64 | float64](before, now *T) bool { return now != nil && *now > ptr.Deref(before, 0) }

@@ -35,9 +35,9 @@ type earlier struct {
 }
 
 // resources asks about every object of a CRD, whoever made it.
-func resources(ctx context.Context, view *observe.View, crd *unstructured.Unstructured, of *observe.Object, tracked map[history.Ref]*observe.Object) (
-	observed []observe.Observation,
-) {
+func (c Check) resources(
+	ctx context.Context, view *observe.View, crd *unstructured.Unstructured, of *observe.Object, tracked map[history.Ref]*observe.Object,
+) []observe.Observation {
 	var typed apiextensionsv1.CustomResourceDefinition
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(crd.Object, &typed) != nil || !view.RealNodes && kube.ConvertsInPod(crd) {
 		return nil // "is read and written in each version" says why.
@@ -45,20 +45,19 @@ func resources(ctx context.Context, view *observe.View, crd *unstructured.Unstru
 	now, q := earlier{Spec: typed.Spec}, of.Question("keeps the fields of its objects")
 	objects, err := view.API.List(ctx, schema.GroupVersionKind{Group: typed.Spec.Group, Version: storageVersion(crd), Kind: typed.Spec.Names.Kind}, "", "")
 	now.Objects = slices.DeleteFunc(objects, func(u unstructured.Unstructured) bool { return strings.HasPrefix(u.GetNamespace(), "skewwalk-") })
-	var before earlier
-	if stored := view.Baseline.Record(q.BaselineKey()).Stored; view.Step.Entry != "" && stored != nil && json.Unmarshal([]byte(stored.Fields["json"]), &before) == nil {
-		observed = compareWith(before, now.Spec, of, tracked)
-		observed = append(observed, restores(ctx, view.API, now.Objects, tracked, false)...)
-	}
-	if view.Next == nil || view.Next.Entry == "" {
-		return observed
+	if !c.BeforeUpgrade {
+		var before earlier
+		if stored := view.Baseline.Record(q.BaselineKey()).Stored; stored == nil || json.Unmarshal([]byte(stored.Fields["json"]), &before) != nil {
+			return nil // The upgrade has brought this CRD.
+		}
+		return append(compareWith(before, now.Spec, of, tracked), restores(ctx, view.API, now.Objects, tracked, false)...)
 	}
 	if answer := observe.Of(err, ""); answer.State == observe.Unanswered {
-		return append(observed, observe.Observation{Question: q, Answer: answer})
+		return []observe.Observation{{Question: q, Answer: answer}}
 	}
 	text, _ := json.Marshal(&now) // It has come from JSON.
 	answer := observe.Answer{State: observe.Accepted, Stored: &observe.Stored{Fields: fields.Fields{"json": string(text)}}}
-	return slices.Concat(observed, restores(ctx, view.API, now.Objects, tracked, true), []observe.Observation{{Question: q, Answer: answer, Reference: true}})
+	return append(restores(ctx, view.API, now.Objects, tracked, true), observe.Observation{Question: q, Answer: answer, Reference: true})
 }
 
 // titled gives an object that is in nobody's manifests a title.
@@ -106,12 +105,18 @@ func compareWith(before earlier, now apiextensionsv1.CustomResourceDefinitionSpe
 	}
 	for _, version := range before.Spec.Versions {
 		found := slices.DeleteFunc(narrowings("", schemaOf(before.Spec, version.Name), schemaOf(now, version.Name)), func(n narrowing) bool { return shown[n.path] })
-		if len(found) == 0 {
-			continue
-		}
 		var lines []string
+		isServed := func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+			return v.Name == version.Name && v.Served
+		}
+		if version.Served && !slices.ContainsFunc(now.Versions, isServed) {
+			found, lines = nil, []string{"it is no longer served"}
+		}
 		for _, n := range found {
 			lines = append(lines, n.path+" "+n.how)
+		}
+		if len(lines) == 0 {
+			continue
 		}
 		q := observe.Question{Suite: report.SuiteChanges, Subject: of.Title, Name: of.Title + " takes what it took as " + version.Name}
 		message := fmt.Sprintf("Its schema for %s is narrower: %s.", version.Name, textutil.Sentence(lines, 10))

@@ -21,13 +21,16 @@ import (
 )
 
 // Check is the check.
-type Check struct{}
+type Check struct {
+	// BeforeUpgrade takes the reference for the next step, and so comes after whatever may create or change custom resources.
+	BeforeUpgrade bool
+}
 
 var crdKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 
 // Observe also asks before an upgrade, since a kind whose rules forbid every update has not been broken by it.
-func (Check) Observe(ctx context.Context, view *observe.View) (observed []observe.Observation, _ error) {
-	after, before := view.Step.Entry != "", view.Next != nil && view.Next.Entry != ""
+func (c Check) Observe(ctx context.Context, view *observe.View) (observed []observe.Observation, _ error) {
+	after, before := !c.BeforeUpgrade && view.Step.Entry != "", c.BeforeUpgrade && view.Next != nil && view.Next.Entry != ""
 	if !after && !before {
 		return nil, nil
 	}
@@ -54,7 +57,7 @@ func (Check) Observe(ctx context.Context, view *observe.View) (observed []observ
 		if after && o.Manifest != nil {
 			observed = append(observed, observe.Observation{Question: o.Question("keeps its stored versions"), Answer: stored(view, &crd, o.Manifest)})
 		}
-		observed = append(observed, resources(ctx, view, &crd, o, tracked)...)
+		observed = append(observed, c.resources(ctx, view, &crd, o, tracked)...)
 		if before {
 			observed = append(observed, observe.Observation{Question: usable, Answer: use(ctx, view, &crd, storageVersion(&crd)), Reference: true})
 		}

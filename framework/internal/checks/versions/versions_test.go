@@ -5,8 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/observe/observetest"
@@ -35,7 +37,7 @@ func TestWhatAnEntrysUpgradeDoesToItsCustomResources(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := observetest.NewWalk(t, crd, widget)
 			w.Admit, w.View.Next = c.before, &upgrade
-			w.Expect(t, Check{}, observetest.APIServer)
+			w.Expect(t, Check{BeforeUpgrade: true}, observetest.APIServer)
 			w.Admit, w.View.Next = c.after, nil
 			w.Expect(t, Check{}, upgrade, c.want...)
 		})
@@ -64,8 +66,41 @@ func TestWhatANewSchemaDoesToObjectsThatAreInNoManifest(t *testing.T) {
 		w, upgrade := observetest.NewWalk(t, crd), skew.Step{Kind: skew.StepAddons, Entry: "widgets"}
 		w.Stored = []*unstructured.Unstructured{withSpec(all), observetest.Decode(t, strings.Replace(widget, "}}", "}, spec: {size: 5, bucket: b}}", 1))}
 		w.View.Next = &upgrade
-		w.Expect(t, Check{}, observetest.Baseline)
+		w.Expect(t, Check{BeforeUpgrade: true}, observetest.Baseline)
 		w.Stored[0], w.View.Next = withSpec(spec), nil
 		w.Expect(t, Check{}, upgrade, want...)
+	}
+}
+
+func TestWhichSchemasAreNarrower(t *testing.T) {
+	for _, c := range []struct{ before, now, how string }{
+		{"{type: integer}", "{type: number}", ""},
+		{"{type: number}", "{type: integer}", "has another type"},
+		{"{type: integer}", "{type: integer, minimum: 0}", "has a higher minimum"},
+		{"{minimum: 0}", "{minimum: 0, exclusiveMinimum: true}", "has a higher minimum"},
+		{"{minimum: 1}", "{minimum: 0, exclusiveMinimum: true}", ""},
+		{"{type: string}", "{type: string, minLength: 0}", ""},
+		{"{type: string}", "{type: string, format: date}", "has another format"},
+		{"{format: int32}", "{format: int64}", ""},
+		{"{type: object}", "{type: object, maxProperties: 2}", "has a lower limit"},
+		{"{type: object}", "{type: object, oneOf: [{required: [a]}]}", "has a new condition"},
+		{"{oneOf: [{required: [a]}]}", "{oneOf: [{required: [a]}]}", ""},
+		{"{type: array}", "{type: array, x-kubernetes-list-type: set}", "may no longer hold duplicates"},
+		{"{type: array}", "{type: array, x-kubernetes-list-type: atomic}", ""},
+		{"{nullable: true}", "{}", "may no longer be null"},
+		{"{additionalProperties: {type: string}}", "{properties: {a: {type: string}}}", "no longer keeps unknown fields"},
+		{"{required: [a], properties: {a: {default: 1}}}", "{required: [a], properties: {a: {}}}", "is now required"},
+	} {
+		var before, now apiextensionsv1.JSONSchemaProps
+		if err := errors.Join(yaml.Unmarshal([]byte(c.before), &before), yaml.Unmarshal([]byte(c.now), &now)); err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		for _, found := range narrowings("spec", &before, &now) {
+			got += found.how
+		}
+		if got != c.how {
+			t.Errorf("%s to %s: got %q, want %q", c.before, c.now, got, c.how)
+		}
 	}
 }
