@@ -149,6 +149,9 @@ type Request struct {
 	Target Target `json:"target"`
 	Verb   string `json:"verb"`
 	By     Writer `json:"by"`
+	// Namespace is the target's, and Custom says that it is a custom resource.
+	Namespace string `json:"namespace,omitempty"`
+	Custom    bool   `json:"custom,omitempty"`
 }
 
 // Autoscaler is the range in which an autoscaler keeps an object's replicas. Max is 0 once there is none.
@@ -249,9 +252,12 @@ type Updates struct {
 	Object string `json:"object"`
 	Count  int    `json:"count"`
 	// NoEffect counts those that left the stored object as it was.
-	NoEffect int       `json:"noEffect,omitempty"`
-	First    time.Time `json:"first"`
-	Last     time.Time `json:"last"`
+	NoEffect int `json:"noEffect,omitempty"`
+	// Undoing counts those that put back what another write had changed, and Rival made the last such write, if that is known.
+	Undoing int       `json:"undoing,omitempty"`
+	Rival   Writer    `json:"rival,omitzero"`
+	First   time.Time `json:"first"`
+	Last    time.Time `json:"last"`
 	// Field is one that the last was about, if that is known.
 	Field string `json:"field,omitempty"`
 }

@@ -25,7 +25,7 @@ func (in *Installation) Upgrade(ctx context.Context, step skew.Step) error {
 	if user == "" {
 		return in.upgradeWithoutUser(ctx, e)
 	}
-	defer in.Recorder.Log.Begin(history.Effect{Kind: history.Upgrades, By: "the upgrade of " + e.Name, User: user})()
+	defer in.Recorder.Log.Begin(history.Effect{Kind: history.Upgrades, By: "the upgrade of " + e.Name, Program: e.Name, User: user})()
 	target := e.Second
 	if step.Rollback {
 		target = e.First

@@ -138,8 +138,8 @@ func (j *judge) seeRequest(r history.Request, at time.Time) {
 	if j.requests == nil {
 		j.requests = map[history.Target]request{}
 	}
-	if j.wrote[r.By.User] = true; c.effect.Kind == history.RunsCommand && j.stage != string(skew.StepBaseline) {
-		j.commandWrote = at
+	if j.wrote[r.By.User] = true; j.stage != string(skew.StepBaseline) && (r.Custom || r.Verb == "update" || r.Verb == "patch") {
+		j.noteCommandsWrite(c, r.Namespace, at)
 	}
 	j.requests[r.Target] = request{c, j.clock, strings.HasPrefix(r.Verb, "delete")}
 }

@@ -33,6 +33,8 @@ type findings struct {
 	// lostItsNode marks a bare pod that went with someone else's work on its node.
 	lostItsNode   bool
 	editedByOwner bool
+	// unprompted says that it was written with no command's write before that.
+	unprompted bool
 	// firstDisturbed is when its template or its pods first changed.
 	firstDisturbed time.Time
 	// unknown says why it cannot be called undisturbed, although nothing failed.

@@ -34,7 +34,7 @@ type Verdict struct {
 // Stage judges the stage with which a history ends, in the light of all that came before it.
 func Stage(h history.History, stage string) Verdict {
 	j := &judge{effects: indexEffects(h.Effects), objects: map[history.Ref]*object{}, programs: map[string][]string{}}
-	j.calls = map[callSort]*callRecord{}
+	j.calls, j.commandWrites = map[callSort]*callRecord{}, map[string]time.Time{}
 	j.loopState = newLoopState(h)
 	for _, event := range h.Events {
 		j.enter(event.Stage)
@@ -60,8 +60,8 @@ type judge struct {
 	calls           map[callSort]*callRecord
 	deprecatedCalls []report.Warning
 
-	// commandWrote is when one of the user's commands last changed anything.
-	commandWrote time.Time
+	// commandWrites holds, for each namespace, the last write of a command to which an operator may react.
+	commandWrites map[string]time.Time
 	loopState
 
 	stage string
@@ -80,6 +80,8 @@ type stageState struct {
 	warned map[string][]history.Ref
 	// wrote holds the users that have changed something.
 	wrote map[string]bool
+	// commandWrote is the last of commandWrites in this stage.
+	commandWrote time.Time
 	// restarted holds the containers that have used the one restart that a new kubelet explains.
 	restarted map[container]bool
 }

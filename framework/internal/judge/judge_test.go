@@ -183,21 +183,43 @@ func TestCalls(t *testing.T) {
 
 func TestOperands(t *testing.T) {
 	operand := history.Ref{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "cache"}
-	writing := func(path string) func(*script) {
+	stage := func(name string) func(*script) { return func(s *script) { s.Enter(name) } }
+	writes := func(path string) func(*script) {
+		return func(s *script) { s.write(operand, operator, path, history.Absent, "new") }
+	}
+	command := func(r history.Request) func(*script) {
+		return func(s *script) { r.By = s.as(history.RunsCommand, "tests"); s.add(history.Event{Request: &r}) }
+	}
+	upgrade := func(entry string) func(*script) {
+		return func(s *script) {
+			s.during(history.Effect{Kind: history.Upgrades, Program: entry}, func() { s.settle() })
+		}
+	}
+	inOrder := func(events ...func(*script)) func(*script) {
 		return func(s *script) {
 			s.Enter("baseline")
 			s.add(history.Event{Followed: &history.Followed{Object: operand, ReadOnly: true, Operand: true}})
 			s.add(history.Event{Titled: &history.Titled{Object: operand, Title: operand.Name}})
 			s.settle(operand)
 			s.Enter("step")
-			s.write(operand, operator, path, history.Absent, "new")
+			for _, event := range events {
+				event(s)
+			}
 		}
 	}
+	const fails, skipped = "failed cache is undisturbed: *", "skipped cache is undisturbed: its operator has *"
+	rolls, earlier, step := writes("spec.template.spec.hostname"), stage("earlier"), stage("step")
+	here, elsewhere := command(history.Request{Custom: true, Namespace: "shop"}), command(history.Request{Custom: true, Namespace: "test"})
 	check(t, map[string]verdictCase{
-		"a new template after a step":  {"failed cache is undisturbed: *", writing("spec.template.spec.hostname")},
-		"a field outside the template": {"", writing("spec.minReadySeconds")},
-		"the annotation of our own update": {
-			"skipped cache is undisturbed: its operator has copied*", writing("spec.template.metadata.annotations." + kube.UpdateAnnotation),
-		},
+		"a new template":                      {fails, inOrder(rolls)},
+		"a field outside the template":        {"", inOrder(writes("spec.minReadySeconds"))},
+		"the annotation of our own update":    {skipped, inOrder(writes("spec.template.metadata.annotations." + kube.UpdateAnnotation))},
+		"after a command's custom resource":   {skipped, inOrder(elsewhere, rolls)},
+		"before that":                         {fails, inOrder(rolls, here)},
+		"after a command's new ConfigMap":     {fails, inOrder(command(history.Request{Verb: "create", Namespace: "shop"}), rolls)},
+		"after an earlier stage's, here":      {skipped, inOrder(earlier, here, step, rolls)},
+		"after an earlier stage's, elsewhere": {fails, inOrder(earlier, elsewhere, step, rolls)},
+		"soon after its operator's upgrade":   {"", inOrder(earlier, upgrade("meddler"), step, rolls)},
+		"soon after another's":                {fails, inOrder(earlier, upgrade("other"), step, rolls)},
 	})
 }

@@ -70,6 +70,7 @@ func (j *judge) seeUpdates(u history.Updates) {
 	}
 	sum := cmp.Or(j.updates[key], &history.Updates{By: u.By, Object: u.Object, First: u.First})
 	sum.Count, sum.NoEffect, sum.Last, sum.Field = sum.Count+u.Count, sum.NoEffect+u.NoEffect, u.Last, cmp.Or(u.Field, sum.Field)
+	sum.Undoing, sum.Rival = sum.Undoing+u.Undoing, cmp.Or(u.Rival, sum.Rival)
 	j.updates[key] = sum
 }
 
@@ -83,27 +84,26 @@ func (j *judge) isNewlyBusy(u *history.Updates) bool {
 	return expected >= busier && float64(busier*j.atBaseline[updater{u.By, u.Object}]) <= expected
 }
 
+// takesTurns is for a writer that has undone others' writes several times.
+func takesTurns(u *history.Updates) bool { return 2*u.Undoing >= leastUpdates }
+
 func (j *judge) findLoops() {
 	byObject := map[string][]*history.Updates{}
 	for key, u := range j.updates {
-		if u.Count >= leastUpdates {
+		if j.isNewlyBusy(u) && 2*(u.NoEffect+u.Undoing) > u.Count {
 			byObject[key.object] = append(byObject[key.object], u)
 		}
 	}
 	for _, object := range slices.Sorted(maps.Keys(byObject)) {
 		all := byObject[object]
 		slices.SortFunc(all, func(a, b *history.Updates) int { return strings.Compare(fmt.Sprint(a.By), fmt.Sprint(b.By)) })
-		n := slices.IndexFunc(all, j.isNewlyBusy)
-		if n < 0 {
-			continue
+		u, how := all[max(0, slices.IndexFunc(all, takesTurns))], "to no effect"
+		users := []string{u.By.User}
+		if takesTurns(u) {
+			how, users = "taking turns with "+cmp.Or(j.name(u.Rival), "another writer"), append(users, cmp.Or(u.Rival.User, u.By.User))
 		}
-		u, rival, how := all[n], all[(n+1)%len(all)], "to no effect"
-		switch {
-		case 2*u.NoEffect > u.Count:
-		case rival != u && 2*rival.NoEffect <= rival.Count:
-			how = "taking turns with " + j.name(rival.By)
-		default:
-			continue
+		if takesTurns(u) && u.Rival == u.By {
+			how = "undoing its own writes"
 		}
 		if u.Field != "" {
 			how += ", over " + u.Field
@@ -112,7 +112,9 @@ func (j *judge) findLoops() {
 			j.name(u.By), float64(u.Count-1)/u.Last.Sub(u.First).Seconds(), how)
 		kind, name, _ := strings.Cut(object, " ")
 		title := kind + "/" + path.Base(name)
+		slices.Sort(users)
 		q := observe.Question{Suite: report.SuiteChanges, Subject: title, Name: title + " is in no write loop"}
-		j.Changes = append(j.Changes, observe.ChangeOf(observe.WriteLoop, q, refusal.Named(refusal.Other, "a loop of "+u.By.User+" on "+kind).Saying(message)))
+		cause := refusal.Named(refusal.Other, fmt.Sprint("a loop of ", users, " on ", kind)).Saying(message)
+		j.Changes = append(j.Changes, observe.ChangeOf(observe.WriteLoop, q, cause))
 	}
 }

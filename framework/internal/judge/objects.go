@@ -61,12 +61,10 @@ const (
 func (j *judge) seeWrite(o *object, w history.Write, at time.Time) {
 	c := j.causeOf(w.By, at)
 	j.wrote[w.By.User], o.firstDisturbed = true, cmp.Or(o.firstDisturbed, at)
-	if c.effect != nil && c.effect.Kind == history.RunsCommand {
-		j.commandWrote = at
-	}
+	j.noteCommandsWrite(c, o.Object.Namespace, at)
 	switch {
 	case w.Deleted:
-		j.seeDeletion(o, w, c)
+		j.seeDeletion(o, w, c, at)
 		return
 	case w.Created:
 		j.seeCreation(o, c)
@@ -95,11 +93,12 @@ func (j *judge) seeWrite(o *object, w history.Write, at time.Time) {
 		o.editedByOwner = true
 	case len(changes) == 0:
 	case !j.covered(o, c, "changed "+paths(changes)+" of"):
+		o.unprompted = o.unprompted || !j.mayFollowCommand(o, at)
 		o.addChanges(c, changes)
 	}
 }
 
-func (j *judge) seeDeletion(o *object, w history.Write, c cause) {
+func (j *judge) seeDeletion(o *object, w history.Write, c cause, at time.Time) {
 	if r, found := j.requestFor(o, w.Needs); found && r.deletes && c.by.IsKubernetes() {
 		c = r.cause
 	}
@@ -112,7 +111,7 @@ func (j *judge) seeDeletion(o *object, w history.Write, c cause) {
 	case j.covered(o, c, "deleted"):
 		o.goneBecause = c.effect.By + " deleted it"
 	default:
-		o.deletedBy, o.lastDeleter = &c, c.by
+		o.deletedBy, o.lastDeleter, o.unprompted = &c, c.by, o.unprompted || !j.mayFollowCommand(o, at)
 	}
 }
 

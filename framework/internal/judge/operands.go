@@ -32,7 +32,7 @@ func (j *judge) isOperatorsDoing(o *object, result *report.Result) bool {
 	// Kubernetes' own controllers do not wait that long to act on an operator's write.
 	byOperator := len(o.edits) > 0 || o.deletedBy != nil || o.Custom
 	upgraded := j.effects.declared[declaration{kind: history.Upgrades, stage: j.stage}] ||
-		byOperator && !o.rolledBefore && j.effects.during(history.Upgrades, at.Add(-reactionTime), at, func(*history.Effect) bool { return true }) != nil
+		byOperator && !o.rolledBefore && j.effects.during(history.Upgrades, at.Add(-reactionTime), at, j.mayHaveUpgradedWriterOf(o)) != nil
 	switch {
 	case upgraded && o.Operand:
 		var before, after []string
@@ -46,7 +46,7 @@ func (j *judge) isOperatorsDoing(o *object, result *report.Result) bool {
 		change.Compared.Before, change.Compared.After = strings.Join(before, "\n"), strings.Join(after, "\n")
 		j.Changes = append(j.Changes, change)
 	case upgraded:
-	case o.Operand && (j.stage == string(skew.StepBaseline) || byOperator && at.Sub(j.commandWrote) < reactionTime):
+	case o.Operand && (j.stage == string(skew.StepBaseline) || byOperator && !o.unprompted):
 		result.Status, result.Message = report.Skipped, "its operator has changed it, which may follow from its install or from one of your commands"
 	case o.Operand && slices.ContainsFunc(o.edits, copiesOurUpdate):
 		result.Status, result.Message = report.Skipped, "its operator has copied the annotation of skewwalk's own update into its pods"
@@ -54,6 +54,27 @@ func (j *judge) isOperatorsDoing(o *object, result *report.Result) bool {
 		return false
 	}
 	return true
+}
+
+// mayHaveUpgradedWriterOf rules out an entry's upgrade if another entry's program has written the object.
+func (j *judge) mayHaveUpgradedWriterOf(o *object) func(*history.Effect) bool {
+	return func(upgrade *history.Effect) bool {
+		return !slices.ContainsFunc(o.edits, func(e edit) bool {
+			return len(j.programs[e.by.User]) > 0 && !slices.Contains(j.programs[e.by.User], upgrade.Program)
+		})
+	}
+}
+
+func (j *judge) noteCommandsWrite(c cause, namespace string, at time.Time) {
+	if c.effect != nil && c.effect.Kind == history.RunsCommand {
+		j.commandWrote, j.commandWrites[namespace] = at, at
+	}
+}
+
+// mayFollowCommand lets a write of an earlier stage count only if it was in the object's namespace, or in none.
+func (j *judge) mayFollowCommand(o *object, at time.Time) bool {
+	writes := []time.Time{j.commandWrote, j.commandWrites[o.Object.Namespace], j.commandWrites[""]}
+	return slices.ContainsFunc(writes, func(wrote time.Time) bool { return at.Sub(wrote) < reactionTime })
 }
 
 func copiesOurUpdate(e edit) bool {

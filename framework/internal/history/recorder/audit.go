@@ -171,7 +171,9 @@ func (r *Recorder) seeWriteOf(e auditEvent, objectName string, uid types.UID) {
 	if strings.HasPrefix(by.User, history.UserPrefix) && len(r.order) > 0 {
 		r.wrote[by.User] = true
 		if deletes || ref.Resource == "pods" || o == nil && ref.Resource != "namespaces" {
-			r.requests = append(r.requests, history.Event{Request: &history.Request{Target: target, Verb: e.Verb, By: by}})
+			custom := !kube.BuiltInTypes.IsGroupRegistered(ref.APIGroup)
+			request := &history.Request{Target: target, Verb: e.Verb, By: by, Namespace: ref.Namespace, Custom: custom}
+			r.requests = append(r.requests, history.Event{Request: request})
 		}
 	}
 	switch {

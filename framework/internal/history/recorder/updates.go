@@ -3,6 +3,7 @@ package recorder
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"path"
@@ -26,6 +27,28 @@ type lastUpdate struct {
 	count    int
 	revision string
 	fields   fields.Fields
+	// replaced holds, for each field, the value before its last change, and who changed that.
+	replaced map[string]replacedValue
+}
+
+type replacedValue struct {
+	value string
+	by    history.Writer
+}
+
+// take counts an update that has stored a new version.
+func (last *lastUpdate) take(now fields.Fields, updates *history.Updates) {
+	changed, undoes := differences(last.fields, now), false
+	for _, path := range changed {
+		if earlier, known := last.replaced[path]; known && earlier.value == now[path] && !undoes {
+			undoes, updates.Field, updates.Rival = true, path, earlier.by
+		}
+		last.replaced[path] = replacedValue{last.fields[path], updates.By}
+	}
+	if undoes || len(changed) == 0 && last.fields != nil { // It has then undone a write of Kubernetes' own.
+		updates.Undoing++
+	}
+	last.fields = now
 }
 
 // Operands returns the workloads that programs have created since its last call.
@@ -50,15 +73,27 @@ func (r *Recorder) seeProgramsWrite(e auditEvent, tally *callTally) {
 		return
 	}
 	object := answer.GetKind() + " " + path.Join(ref.Namespace, ref.Name)
-	updates, last := tally.updatesOf(e, object), cmp.Or(r.updated[object], &lastUpdate{})
+	updates, last := tally.updatesOf(e, object), cmp.Or(r.updated[object], &lastUpdate{replaced: map[string]replacedValue{}})
 	r.updated[object], updates.Count, updates.Last = last, updates.Count+1, e.RequestReceivedTimestamp
-	if last.revision == answer.GetResourceVersion() {
-		updates.NoEffect++
+	switch last.count++; {
+	case last.revision == answer.GetResourceVersion():
+		if updates.NoEffect++; updates.Undoing == 0 && ref.Resource != "secrets" {
+			updates.Field = cmp.Or(updates.Field, e.overruledField(fields.Of(answer)))
+		}
+	case last.count > 1:
+		last.take(withStatus(answer), updates)
 	}
-	if last.count, last.revision = last.count+1, answer.GetResourceVersion(); last.count > 1 && ref.Resource != "secrets" {
-		now := fields.Of(answer)
-		updates.Field, last.fields = cmp.Or(firstDifference(last.fields, now), e.overruledField(now), updates.Field), now
+	last.revision = answer.GetResourceVersion()
+}
+
+// withStatus is every field that a writer sets.
+func withStatus(u *unstructured.Unstructured) fields.Fields {
+	all, owners := fields.Of(u), u.GetOwnerReferences()
+	for path, value := range fields.Of(&unstructured.Unstructured{Object: map[string]any{"_status": u.Object["status"]}}) {
+		all[strings.TrimPrefix(path, "_")] = value
 	}
+	all["metadata.finalizers"], all["metadata.ownerReferences"] = strings.Join(u.GetFinalizers(), " "), fmt.Sprint(len(owners))
+	return all
 }
 
 func (t *callTally) updatesOf(e auditEvent, object string) *history.Updates {
@@ -80,7 +115,7 @@ func (e auditEvent) overruledField(stored fields.Fields) string {
 		return ""
 	}
 	if e.Verb == "update" {
-		return firstDifference(fields.Of(sent), stored)
+		return cmp.Or(differences(fields.Of(sent), stored)...)
 	}
 	for path, content := "", sent.Object; len(content) > 0; {
 		name := slices.Max(slices.Collect(maps.Keys(content)))
@@ -92,11 +127,11 @@ func (e auditEvent) overruledField(stored fields.Fields) string {
 	return ""
 }
 
-func firstDifference(before, now fields.Fields) string {
-	for _, path := range slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(now)))) {
-		if before != nil && before[path] != now[path] && !fields.IsSize(path) {
-			return path
-		}
+// differences is empty if nothing is known of before.
+func differences(before, now fields.Fields) []string {
+	if before == nil {
+		return nil
 	}
-	return ""
+	paths := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(now)))))
+	return slices.DeleteFunc(paths, func(path string) bool { return before[path] == now[path] || fields.IsSize(path) })
 }
