@@ -4,7 +4,6 @@ package sources
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
-	"github.com/skewwalk/skewwalk/framework/internal/input/bundle"
 	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
@@ -43,7 +41,7 @@ func askSource(ctx context.Context, view *observe.View, s observe.Source, depend
 		observed = append(observed, view.AskOrCarry(question(name), dependsOn, answer))
 	}
 	if s.Bundle != nil {
-		ask("supports this release", func() observe.Answer { return ofBundle(s.Bundle.Supports(api.Release())) })
+		ask("supports this release", func() observe.Answer { return supports(ctx, view, s.Bundle) })
 		if s.Replaced != nil {
 			ask("replaces the release before it", func() observe.Answer { return ofBundle(s.Bundle.Follows(s.Replaced)) })
 		}
@@ -85,16 +83,6 @@ func askSource(ctx context.Context, view *observe.View, s observe.Source, depend
 		ask(createsHooks, func() observe.Answer { return sendHooks(ctx, api, next.Hooks) })
 	}
 	return observed
-}
-
-func ofBundle(err error) observe.Answer {
-	switch {
-	case err == nil:
-		return observe.Accept
-	case errors.Is(err, bundle.ErrNoEdge):
-		return observe.Exclude(err.Error())
-	}
-	return observe.Because(observe.Refused, refusal.NewCause(refusal.Other, err.Error()), "%v", err)
 }
 
 // Send is the answer to all that a chart would send, as dry runs.

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/bundle"
 	"github.com/skewwalk/skewwalk/framework/internal/input/gitops"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/framework/internal/observe/observetest"
@@ -54,4 +57,13 @@ func TestWhatIsUnresolvedIsUncheckedUnlessTheUserExcludedIt(t *testing.T) {
 		{Subject: "Kustomization b", Reason: "another repository", Cause: refusal.About(refusal.OtherRepository, "r")},
 	}}
 	observetest.NewWalk(t).Expect(t, check, observetest.Baseline, "unchecked Kustomization/b is resolved")
+}
+
+func TestABundleNeedsItsNativeAPIs(t *testing.T) {
+	w, b := observetest.NewWalk(t), &bundle.Bundle{}
+	b.CSV.Spec.NativeAPIs = []metav1.GroupVersionKind{{Group: "policy", Version: "v1beta1", Kind: "PodSecurityPolicy"}}
+	w.View.Sources = []observe.Source{{Title: "Bundle/a", Bundle: b}}
+	w.Expect(t, Check{}, observetest.Baseline)
+	w.Admit = observetest.Refusing("get", "PodSecurityPolicy", refusal.NotServedError(schema.GroupVersionKind(b.CSV.Spec.NativeAPIs[0]), "1.25.3", ""))
+	w.Expect(t, Check{}, observetest.APIServer, "failed Bundle/a supports this release")
 }

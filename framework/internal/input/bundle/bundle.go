@@ -46,7 +46,7 @@ type Options struct {
 // Read returns a bundle, and its objects in install order. It uses our own reader, which gives lines and takes every encoding.
 func Read(ctx context.Context, dir string, options Options) (*Bundle, []manifest.Object, error) {
 	if _, err := os.Stat(filepath.Join(dir, "manifests")); err != nil {
-		return nil, nil, fmt.Errorf("%s is no operator bundle: it has no folder manifests", dir)
+		return nil, nil, fmt.Errorf("%s is no operator bundle: name the folder that holds manifests/", dir)
 	}
 	objects, err := manifest.Load(ctx, filepath.Join(dir, "manifests"))
 	if err != nil {
@@ -77,10 +77,8 @@ type rendering struct {
 }
 
 func (r *rendering) render(csv manifest.Object) {
-	for _, owned := range r.CSV.Spec.CustomResourceDefinitions.Owned {
-		if !slices.ContainsFunc(r.objects, func(o manifest.Object) bool { return o.GetName() == owned.Name }) {
-			r.err = fmt.Errorf("it owns the CRD %s, which the bundle lacks", owned.Name)
-		}
+	if r.err = r.validate(r.objects); r.err != nil {
+		return
 	}
 	r.addRights()
 	if r.ThroughOLM {
@@ -108,7 +106,7 @@ func (r *rendering) render(csv manifest.Object) {
 
 // targets is nil, for all namespaces, if the operator supports that.
 func (r *rendering) targets() []string {
-	if slices.Contains(r.CSV.Spec.InstallModes, operatorsv1alpha1.InstallMode{Type: operatorsv1alpha1.InstallModeTypeAllNamespaces, Supported: true}) {
+	if r.mode() == operatorsv1alpha1.InstallModeTypeAllNamespaces {
 		return nil
 	}
 	return []string{r.Namespace}
@@ -126,6 +124,9 @@ func (r *rendering) add(kind schema.GroupVersionKind, typed runtime.Object) {
 
 // Follows says why OLM would not upgrade an earlier release to this one, or is nil.
 func (b *Bundle) Follows(earlier *Bundle) error {
+	if mode := earlier.mode(); slices.Contains(earlier.modes(), mode) && !slices.Contains(b.modes(), mode) {
+		return fmt.Errorf("OLM would not upgrade %s to %s, which no longer supports the install mode %s", earlier.CSV.Name, b.CSV.Name, mode)
+	}
 	spec, skipRange := b.CSV.Spec, b.CSV.Annotations["olm.skipRange"]
 	if spec.Replaces == earlier.CSV.Name || slices.Contains(spec.Skips, earlier.CSV.Name) {
 		return nil
