@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +16,16 @@ func TestASchemaThatDropsAStoredFieldFails(t *testing.T) {
 	withClusters(t)
 	walkCommand(t, "--plan", operatorsDir+"drops-a-field.plan.yaml", "--until", "1.34.3/addons/caches").run().
 		failsAt("1.34.3/addons/caches", "Cache/sessions keeps its fields", "spec.backupBucket").finds("broken")
+}
+
+func TestACustomResourceThatACheckHasJustMadeIsCheckedToo(t *testing.T) {
+	inFullRun(t)
+	dir, err := filepath.Abs(operatorsDir)
+	must(t, err)
+	plan := fmt.Sprintf("install: [{name: caches, files: %s/crd-1.yaml, upgrade: {when: before, files: %[1]s/crd-2-drops-a-field.yaml}}]\n"+
+		"checks: ['kubectl get cache sessions || %[1]s/make-a-cache.sh']", dir)
+	walkCommand(t, "--plan", planFile(t, plan), "--from", "1.34.3", "--to", "1.34.3", "--until", "1.34.3/addons/caches").run().
+		failsAt("1.34.3/addons/caches", "Cache/sessions keeps its fields", "spec.backupBucket")
 }
 
 func TestAnOperatorsUpgradeThatRollsItsOperandIsAChange(t *testing.T) {
@@ -82,13 +93,24 @@ const ownTemplate = `{apiVersion: template.openshift.io/v1, kind: Template, meta
 
 func TestTheUsersTemplateIsProvisionedAndBound(t *testing.T) {
 	inFullRun(t)
-	const fresh = "The template broker provisions, binds, unbinds and deprovisions your Templates"
-	const lasting = "The template broker binds the baseline's instances of your Templates again"
-	args := []string{"--from", "1.34.3", "--template-param", "TEXT=hello", "--template"}
+	const fresh = "The template broker provisions, binds, unbinds and deprovisions the Template note"
+	const lasting = "The template broker still binds the baseline's instance of the Template note"
+	args := []string{"--from", "1.34.3", "--template-param", `TEXT={"a": 1, "b": 2}`, "--template"}
 	walkCommand(t, append(args, writeFile(t, "note.yaml", ownTemplate))...).run().passes().only("passed", lasting, fresh).
 		exits(0, "OpenShift's controllers did not run")
 	walkCommand(t, append(args, writeFile(t, "note.yaml", strings.Replace(ownTemplate, ".data.text", ".data", 1)))...).run().exits(1).
 		only("failed", lasting, fresh)
+}
+
+func TestAFailingTemplateHidesNoOtherAndShowsNoGeneratedPassword(t *testing.T) {
+	const refused = `{apiVersion: template.openshift.io/v1, kind: Template, metadata: {name: refused},
+  parameters: [{name: ROOT, generate: expression, from: "mk01-[a-z]{12}-7741"}],
+  objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {a: "${ROOT}!"}}}]}`
+	inFullRun(t)
+	run := walkCommand(t, "--from", "1.34.3", "--template-param", "TEXT=opening-7,"+marker(2, "given"), "--template", writeFile(t, "refused.yaml", refused),
+		"--template", writeFile(t, "note.yaml", ownTemplate)).run().exits(1, "a valid label")
+	run.has("passed", "The template broker provisions, binds, unbinds and deprovisions the Template note")
+	run.leaksNothing()
 }
 
 func TestWhatIsNoBundleOrTemplateIsRefused(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/skewwalk/skewwalk/framework"
 	"github.com/skewwalk/skewwalk/internal/addon"
@@ -24,58 +25,53 @@ type ownInstance struct {
 	Credentials fingerprints
 }
 
-func ownTemplateSpecs(p *platform) {
-	It("provisions, binds, unbinds and deprovisions your Templates", func(ctx context.Context) {
-		p.provideOwn(ctx, func(i instance) {
-			p.tieToNamespace(ctx, i)
-			binding := newID()
-			p.expect(ctx, http.StatusCreated, i.bind(binding))
-			p.expect(ctx, http.StatusOK, i.unbind(binding))
-			p.deprovision(ctx, i)
-		})
+// ownTemplates returns the user's, or one that stands for them in a list of the specs.
+func ownTemplates() (given []addon.Template) {
+	path := os.Getenv(addon.EnvTemplates)
+	if path == "" {
+		return []addon.Template{{Name: addon.AnyTemplate}}
+	}
+	utilruntime.Must(textfile.LoadState(path, &given))
+	return given
+}
+
+func ownTemplateSpecs(p *platform, own addon.Template) {
+	It("provisions, binds, unbinds and deprovisions the Template "+own.Name, func(ctx context.Context) {
+		i, binding := p.provideOwn(ctx, own), newID()
+		p.expect(ctx, http.StatusCreated, i.bind(binding))
+		p.expect(ctx, http.StatusOK, i.unbind(binding))
+		p.deprovision(ctx, i)
 	})
 
-	framework.Survives(p.Framework, "binds the baseline's instances of your Templates again", framework.Survival[[]ownInstance]{
-		Setup: func(ctx context.Context, all *[]ownInstance) {
-			p.provideOwn(ctx, func(i instance) {
-				p.tieToNamespace(ctx, i)
-				*all = append(*all, ownInstance{i, p.expect(ctx, http.StatusCreated, i.bind(newID())).Credentials.fingerprints()})
-			})
+	framework.Survives(p.Framework, "still binds the baseline's instance of the Template "+own.Name, framework.Survival[ownInstance]{
+		Setup: func(ctx context.Context, kept *ownInstance) {
+			kept.Instance = p.provideOwn(ctx, own)
+			kept.Credentials = p.expect(ctx, http.StatusCreated, kept.Instance.bind(newID())).Credentials.fingerprints()
 		},
-		Verify: func(ctx context.Context, all *[]ownInstance) {
-			for _, kept := range *all {
-				p.Namespace = kept.Instance.Namespace
-				p.connect(ctx)
-				binding := newID()
-				Expect(p.expect(ctx, http.StatusCreated, kept.Instance.bind(binding)).Credentials.fingerprints()).To(Equal(kept.Credentials))
-				p.expect(ctx, http.StatusOK, kept.Instance.unbind(binding))
-			}
+		Verify: func(ctx context.Context, kept *ownInstance) {
+			p.connect(ctx)
+			binding := newID()
+			Expect(p.expect(ctx, http.StatusCreated, kept.Instance.bind(binding)).Credentials.fingerprints()).To(Equal(kept.Credentials))
+			p.expect(ctx, http.StatusOK, kept.Instance.unbind(binding))
 		},
 	})
 }
 
-// provideOwn orders each of the user's Templates in a namespace of its own, as a user who may do anything there.
-func (p *platform) provideOwn(ctx context.Context, use func(instance)) {
+// provideOwn orders one of the user's Templates, as a user who may do anything in the spec's namespace.
+func (p *platform) provideOwn(ctx context.Context, own addon.Template) instance {
 	GinkgoHelper()
-	var given []addon.Template
-	if os.Getenv(addon.EnvTemplates) == "" {
-		Skip("no Template was given")
+	template := &templatev1.Template{}
+	Expect(json.Unmarshal(own.Object, template)).To(Succeed())
+	for _, kind := range own.OpenShiftKinds {
+		p.EnsureCRD(ctx, kube.SchemalessCRD(kind, apiextensionsv1.NamespaceScoped))
 	}
-	Expect(textfile.LoadState(os.Getenv(addon.EnvTemplates), &given)).To(Succeed())
-	for _, own := range given {
-		template := &templatev1.Template{}
-		Expect(json.Unmarshal(own.Object, template)).To(Succeed())
-		By("provisioning " + template.Name)
-		for _, kind := range own.OpenShiftKinds {
-			p.EnsureCRD(ctx, kube.SchemalessCRD(kind, apiextensionsv1.NamespaceScoped))
-		}
-		p.Namespace = p.NewNamespace(ctx)
-		p.Create(ctx, &rbacv1.RoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: "owner"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: p.user()}},
-		})
-		p.grantRights(ctx)
-		p.connect(ctx)
-		use(p.provide(ctx, p.publish(ctx, template), own.Parameters))
-	}
+	p.Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "owner"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: p.user()}},
+	})
+	p.grantRights(ctx)
+	p.connect(ctx)
+	i := p.provide(ctx, p.publish(ctx, template), own.Parameters)
+	p.tieToNamespace(ctx, i)
+	return i
 }

@@ -28,7 +28,10 @@ var Suite = framework.Suite{Name: "broker", Specs: func() {
 		survivalSpec(&platform{Framework: framework.New()})
 	})
 	Describe("The template broker", framework.NeedsAddon(addonName), Label(addon.LabelOwnTemplates), func() {
-		ownTemplateSpecs(&platform{Framework: framework.New()})
+		p := &platform{Framework: framework.New()}
+		for _, own := range ownTemplates() {
+			ownTemplateSpecs(p, own)
+		}
 	})
 	// Removing a spec's namespace is costly, so each covers a subject, not one request.
 	Describe("The template broker", framework.NeedsAddon(addonName), framework.DependsOn(skew.APIServer), func() {

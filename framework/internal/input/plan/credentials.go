@@ -27,6 +27,9 @@ var (
 	freeFields = []string{"setup", "exec", "checks", "addons", "flags", "flagsAt", "patches", "path", "result", "reason"}
 )
 
+// assignments matches, for each field that holds some, one of them. A Template's parameter is the whole text.
+var assignments = map[string]*regexp.Regexp{setField: assignment, "parameters": regexp.MustCompile(`(?s)^[^=]+=.*`)}
+
 const setField = "set"
 
 func mayHoldCredential(field, text string) bool {
@@ -73,9 +76,9 @@ func rewrite(v reflect.Value, field string, change func(field, text string) stri
 	}
 }
 
-// replaceValues replaces the value of each assignment in a --set.
-func replaceValues(assignments string, with func(key, value string) string) string {
-	return assignment.ReplaceAllStringFunc(assignments, func(pair string) string {
+// replaceValues replaces the value of each assignment in a field.
+func replaceValues(field, text string, with func(key, value string) string) string {
+	return assignments[field].ReplaceAllStringFunc(text, func(pair string) string {
 		key, value, _ := strings.Cut(pair, "=")
 		return key + "=" + with(key, value)
 	})
@@ -84,8 +87,8 @@ func replaceValues(assignments string, with func(key, value string) string) stri
 // LearnCredentials adds those in the plan to a set.
 func (p Plan) LearnCredentials(known *secrets.Set) {
 	p.rewritten(func(field, text string) string {
-		if field == setField {
-			replaceValues(text, func(key, value string) string { known.LearnSetting(key, value); return "" })
+		if assignments[field] != nil {
+			replaceValues(field, text, func(key, value string) string { known.LearnSetting(key, value); return "" })
 		} else if mayHoldCredential(field, text) {
 			known.LearnInput(text)
 		}
@@ -101,8 +104,8 @@ func (p Plan) withoutCredentials(known *secrets.Set) Plan {
 	}
 	return p.rewritten(func(field, text string) string {
 		switch {
-		case field == setField:
-			return replaceValues(text, func(key, value string) string {
+		case assignments[field] != nil:
+			return replaceValues(field, text, func(key, value string) string {
 				if secrets.IsSetting(key, value) {
 					return value
 				}
@@ -153,18 +156,18 @@ func (p *Plan) FillHidden(known *secrets.Set) error {
 }
 
 // AddSet adds a --set. It gives again what a saved plan has left out of the same key.
-func (c *Chart) AddSet(assignments string) {
+func (c *Chart) AddSet(text string) {
 	given := map[string]string{}
-	replaceValues(assignments, func(key, value string) string { given[key] = value; return "" })
+	replaceValues(setField, text, func(key, value string) string { given[key] = value; return "" })
 	for n, earlier := range c.Set {
-		c.Set[n] = replaceValues(earlier, func(key, value string) string {
+		c.Set[n] = replaceValues(setField, earlier, func(key, value string) string {
 			if again, isGiven := given[key]; isGiven && hiddenValue.MatchString(value) {
 				return again
 			}
 			return value
 		})
 	}
-	c.Set = append(c.Set, assignments)
+	c.Set = append(c.Set, text)
 }
 
 var urlAccount = regexp.MustCompile(`://[^\s/]*@`)

@@ -99,8 +99,8 @@ type Plan struct {
 
 // Templates are OpenShift's, for the broker suite.
 type Templates struct {
-	Files List[string] `yaml:"files,omitempty"`
-	Set   List[string] `yaml:"set,omitempty" flag:"checks template-param NAME=VALUE" help:"a parameter of your Templates"`
+	Files      List[string] `yaml:"files,omitempty"`
+	Parameters List[string] `yaml:"parameters,omitempty" flag:"checks template-param NAME=VALUE" help:"a parameter of your Templates"`
 }
 
 // KindOptions apply only to the kind provider.
