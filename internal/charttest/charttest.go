@@ -1,12 +1,14 @@
-// Package charttest serves charts on loopback, for tests.
+// Package charttest serves charts and Git repositories on loopback, for tests.
 package charttest
 
 import (
 	"io"
 	"log"
 	"net/http"
+	"net/http/cgi"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,13 +30,22 @@ func must(t testing.TB, err error) {
 	}
 }
 
+// LinkTo is the text of a file that is written as a symbolic link.
+func LinkTo(target string) string { return linkMark + target }
+
+const linkMark = "\x00link "
+
 // Write puts the files into a new folder.
 func (f Files) Write(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range f {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+		if target, isLink := strings.CutPrefix(text, linkMark); isLink {
+			must(t, os.Symlink(target, filepath.Join(dir, name)))
+		} else {
+			must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+		}
 	}
 	return dir
 }
@@ -96,4 +107,19 @@ func Serve(t testing.TB, charts ...Files) Server {
 	must(t, err)
 	must(t, index.WriteFile(filepath.Join(dir, "index.yaml"), 0o644))
 	return Server{Repository: server.URL + "/charts", Registry: "oci://" + host + "/charts", Private: server.URL + "/private"}
+}
+
+// Git serves a folder's files, as one commit, at the path /repository.git.
+func Git(t testing.TB, dir string) http.Handler {
+	t.Helper()
+	served := t.TempDir()
+	script := exec.CommandContext(t.Context(), "sh", "-ec", `export GIT_DIR="$0/repository.git"; git init -q --bare; export GIT_WORK_TREE=.
+		git add .; git -c user.name=a -c user.email=a@b commit -qm first`, served)
+	script.Dir = dir
+	if out, err := script.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	program, err := exec.LookPath("git")
+	must(t, err)
+	return &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + served, "GIT_HTTP_EXPORT_ALL=1"}}
 }

@@ -65,18 +65,16 @@ func (p *Prepared) Excluded() string {
 
 // kustomize builds a folder without the resources whose host does not answer, and lists those as unchecked.
 func (r *entryReader) kustomize(ctx context.Context, dir string) ([]manifest.Object, error) {
-	var lacking error
 	builder := build.Builder{Charts: &r.charts, KubeVersion: r.startVersion(), Lacks: func(file, url string, err download.Error) bool {
 		if !errors.Is(err, download.ErrUnreachable) {
 			return false
 		}
-		skipped := gitops.NotFetched(file, url, err)
-		r.Skipped, lacking = append(r.Skipped, skipped), fmt.Errorf("%s needs %s: %w. %s", file, err.URL, err, skipped.Cause.Remedy)
+		r.Skipped = append(r.Skipped, gitops.NotFetched(file, url, err))
 		return true
 	}}
-	objects, err := builder.Of(ctx, dir, nil).RunChecked()
-	if err != nil && lacking != nil { // It cannot be built without that.
-		return nil, lacking
+	objects, err := builder.Run(ctx, dir, nil)
+	if err != nil {
+		return nil, err
 	}
-	return objects, err
+	return objects, manifest.CheckBuilt(dir, objects)
 }

@@ -26,7 +26,7 @@ type Builder struct {
 	Charts *chart.Loader
 	// KubeVersion is what charts are rendered for, or "".
 	KubeVersion string
-	// Lacks is told of a resource that cannot be fetched, and says whether to go on without it.
+	// Lacks, if set, is told of a resource that cannot be fetched, and says whether to go on without it.
 	Lacks func(file, url string, err download.Error) bool
 
 	depth int
@@ -35,22 +35,22 @@ type Builder struct {
 // mostDepth ends a cycle of remote bases.
 const mostDepth = 10
 
-// Of returns the build of a folder. One in a fetched repository reads nothing outside that.
-func (b Builder) Of(ctx context.Context, dir string, edit func(*types.Kustomization) error) manifest.Build {
-	absolute, _ := filepath.Abs(dir) // Kustomize reports a folder that is missing.
-	root := download.From(ctx).RootOf(absolute)
-	return manifest.Build{
-		Dir: dir, Edit: edit, Root: root,
+// Run builds a folder, within the folders that the context allows. See manifest.Build for edit.
+func (b Builder) Run(ctx context.Context, dir string, edit func(*types.Kustomization) error) ([]manifest.Object, error) {
+	var lacking error
+	objects, err := manifest.Build{
+		Dir: dir, Edit: edit, Roots: download.Allowed(ctx),
 		Remote: func(file, address string, isResource bool) ([]byte, error) {
 			data, err := b.fetch(ctx, address)
 			failed, isFetch := errors.AsType[download.Error](err)
-			switch {
-			case !isFetch:
+			if !isFetch {
 				return data, err
-			case isResource && b.Lacks(file, download.Redact(address), failed):
-				return nil, nil
 			}
-			return nil, fmt.Errorf("%s needs %s, which --source can name a folder or a mirror for: %w", file, failed.URL, err)
+			err = fmt.Errorf("%s needs %s: %w. %s", file, failed.URL, err, failed.Remedy())
+			if isResource && b.Lacks != nil && b.Lacks(file, download.Redact(address), failed) {
+				lacking, err = err, nil
+			}
+			return nil, err
 		},
 		Component: func(address string) (string, string, error) {
 			repository, below, revision := splitRemote(address)
@@ -58,9 +58,13 @@ func (b Builder) Of(ctx context.Context, dir string, edit func(*types.Kustomizat
 			return root, filepath.Join(root, filepath.Clean("/"+below)), err
 		},
 		Chart: func(dir string, wanted types.HelmChart, globals types.HelmGlobals) ([]byte, error) {
-			return b.render(ctx, root, dir, wanted, globals)
+			return b.render(ctx, dir, wanted, globals)
 		},
+	}.Run()
+	if lacking != nil && (err != nil || len(objects) == 0 && edit == nil && b.depth == 0) { // Nothing can be built without that.
+		return nil, lacking
 	}
+	return objects, err
 }
 
 var (
@@ -84,8 +88,10 @@ func (b Builder) fetch(ctx context.Context, address string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := b.Of(ctx, filepath.Join(root, filepath.Clean("/"+below)), nil).Run()
-	if err != nil {
+	objects, err := b.Run(download.Confine(ctx, root), filepath.Join(root, filepath.Clean("/"+below)), nil)
+	if errors.Is(err, download.ErrOutside) {
+		return nil, fmt.Errorf("%s: %w", download.Redact(address), err)
+	} else if err != nil {
 		return nil, download.Error{URL: download.Redact(address), Err: err}
 	}
 	return asText(objects)
@@ -114,16 +120,12 @@ func asText(objects []manifest.Object) ([]byte, error) {
 }
 
 // render is kustomize's "helm template". It runs once, for the starting version.
-func (b Builder) render(ctx context.Context, root, dir string, wanted types.HelmChart, globals types.HelmGlobals) (_ []byte, err error) {
+func (b Builder) render(ctx context.Context, dir string, wanted types.HelmChart, globals types.HelmGlobals) (_ []byte, err error) {
 	local := func(name string) string {
 		if download.IsURL(name) {
 			return name
 		}
-		path := filepath.Join(dir, name)
-		if root != "" && !strings.HasPrefix(path, root+"/") {
-			err = fmt.Errorf("%s %w", dir, manifest.ErrReadsOutside)
-		}
-		return path
+		return filepath.Join(dir, name)
 	}
 	ref, home := chart.Reference{Chart: wanted.Name, Repository: wanted.Repo, Version: wanted.Version}, cmp.Or(globals.ChartHome, "charts")
 	if wanted.Repo == "" {
@@ -137,8 +139,8 @@ func (b Builder) render(ctx context.Context, root, dir string, wanted types.Helm
 		Claims: chart.Capabilities{KubeVersion: wanted.KubeVersion, APIVersions: wanted.ApiVersions},
 	}
 	mergeFile := func(name string) {
-		if path := local(name); name != "" && err == nil {
-			err = release.Values.MergeFile(ctx, path)
+		if name != "" && err == nil {
+			err = release.Values.MergeFile(ctx, local(name))
 		}
 	}
 	if wanted.ValuesMerge == "merge" { // The file wins.

@@ -2,11 +2,14 @@ package build
 
 import (
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
-	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/internal/charttest"
 )
 
@@ -25,10 +28,51 @@ func TestAComponentIsReadFromItsSourceAndStaysInsideThat(t *testing.T) {
 	}
 	mirror := download.Mirror{Prefix: "https://git.example.invalid/near/thing", Target: filepath.Join(dir, "near")}
 	ctx := download.With(t.Context(), &download.Sources{Offline: true, Mirrors: []download.Mirror{mirror}})
-	if objects, err := (Builder{}).Of(ctx, filepath.Join(dir, "good"), nil).Run(); err != nil || objects[0].GetName()[:3] != "x-a" {
+	if objects, err := (Builder{}).Run(ctx, filepath.Join(dir, "good"), nil); err != nil || objects[0].GetName()[:3] != "x-a" {
 		t.Errorf("got %v, %v", objects, err)
 	}
-	if objects, err := (Builder{}).Of(ctx, filepath.Join(dir, "bad"), nil).Run(); !errors.Is(err, manifest.ErrReadsOutside) {
+	if objects, err := (Builder{}).Run(ctx, filepath.Join(dir, "bad"), nil); !errors.Is(err, download.ErrOutside) {
 		t.Errorf("got %v, %v", objects, err)
+	}
+}
+
+func TestAComponentCannotLeaveThroughALink(t *testing.T) {
+	const component = "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, "
+	for name, f := range map[string]charttest.Files{
+		"its folder": {"near/c": charttest.LinkTo("../private/c")},
+		"a base":     {"near/c/kustomization.yaml": component + "resources: [base]}", "near/c/base": charttest.LinkTo("../../private")},
+		"its kustomization": {
+			"near/c/kustomization.yaml": charttest.LinkTo("other.yaml"), "near/c/other.yaml": component + "resources: [../../private]}",
+		},
+	} {
+		f["app/kustomization.yaml"] = "components: ['https://git.example.invalid/near/thing//c']"
+		f["private/kustomization.yaml"], f["private/c/kustomization.yaml"] = "configMapGenerator: [{name: mine}]", component+"namePrefix: x-}"
+		dir := f.Write(t)
+		mirror, err := download.ParseMirror("https://git.example.invalid/near/thing=near", dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx := download.With(t.Context(), &download.Sources{Offline: true, Mirrors: []download.Mirror{mirror}})
+		if objects, err := (Builder{}).Run(ctx, filepath.Join(dir, "app"), nil); !errors.Is(err, download.ErrOutside) {
+			t.Errorf("%s: got %v, %v", name, objects, err)
+		}
+	}
+}
+
+func TestKustomizeFetchesNothingItself(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("%s was fetched, though offline", r.URL)
+	}))
+	defer server.Close()
+	ctx := download.With(t.Context(), &download.Sources{Offline: true})
+	for n, text := range []string{
+		"resources: [URL]", "resources: [" + strings.ToUpper(server.URL) + "/upper.yaml]", "patchesStrategicMerge: [URL]",
+		"patchesJson6902: [{path: URL, target: {name: a}}]", "replacements: [{path: URL}]", "openapi: {path: URL}",
+		"secretGenerator: [{name: a, files: [URL]}]", "configMapGenerator: [{name: a, envs: [URL]}]",
+	} {
+		dir := charttest.Files{"kustomization.yaml": strings.ReplaceAll(text, "URL", fmt.Sprintf("'%s/%d.yaml'", server.URL, n))}.Write(t)
+		if _, err := (Builder{}).Run(ctx, dir, nil); !errors.Is(err, download.ErrUnreachable) {
+			t.Errorf("%s: got %v", text, err)
+		}
 	}
 }

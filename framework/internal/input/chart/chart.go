@@ -152,8 +152,11 @@ func (l *Loader) load(ctx context.Context, ref Reference, parents []string) (*Ch
 		path = filepath.Join(ref.Dir, path)
 	}
 	info, absent := os.Stat(path)
-	if ref.Repository != "" || absent != nil {
+	if ref.Repository != "" || download.IsRemote(ref.Chart) || absent != nil {
 		return l.fetch(ctx, ref)
+	}
+	if err := download.Allowed(ctx).CheckTree(path); err != nil {
+		return nil, err
 	}
 	if slices.Contains(parents, path) {
 		return nil, errors.New("it depends on itself")
@@ -206,10 +209,6 @@ func (l *Loader) loadDependency(ctx context.Context, d *helmchart.Dependency, pa
 	case d.Repository == "":
 		return nil, errors.New("it is not in the charts folder, and names no repository")
 	case isLocal:
-		parent, _ := filepath.Abs(parents[len(parents)-1])
-		if root := download.From(ctx).RootOf(parent); root != "" && (filepath.IsAbs(path) || !strings.HasPrefix(filepath.Join(parent, path)+"/", root+"/")) {
-			return nil, download.Error{URL: d.Repository, Err: errors.New("it lies outside the repository that was fetched")}
-		}
 		return l.load(ctx, Reference{Chart: path, Dir: parents[len(parents)-1]}, parents)
 	case name != d.Repository:
 		return l.fetch(ctx, Reference{Chart: name + "/" + d.Name, Version: d.Version})

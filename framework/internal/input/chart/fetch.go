@@ -34,12 +34,17 @@ type Loader struct {
 	indexes sync.Map
 }
 
+// source is what a --source for the chart would begin with.
+func (ref Reference) source() string { return cmp.Or(ref.Repository, ref.anyVersion().Chart) }
+
 func (l *Loader) fetch(ctx context.Context, ref Reference) (*Chart, error) {
 	if located, _, err := locate(ctx, ref); err == nil && located.Repository != "" && !download.IsRemote(located.Repository) {
 		return l.fromFolder(ctx, ref, located)
 	}
 	data, err := l.archive(ctx, ref)
-	if err != nil {
+	if asked := ref.source(); err != nil && download.From(ctx).Locate(asked) != asked {
+		return nil, download.Asked(asked, err)
+	} else if err != nil {
 		return nil, err
 	}
 	loaded, err := loader.LoadArchive(bytes.NewReader(data))
@@ -58,7 +63,10 @@ func (l *Loader) fetch(ctx context.Context, ref Reference) (*Chart, error) {
 func (l *Loader) fromFolder(ctx context.Context, ref, located Reference) (*Chart, error) {
 	file, err := pathInFolder(located)
 	if err != nil {
-		return nil, err
+		return nil, download.Asked(ref.source(), err)
+	}
+	if located.Repository != ref.Repository { // It is a mirror, and not a folder that the plan names.
+		ctx = download.Confine(ctx, download.From(ctx).FolderOf(located.Repository))
 	}
 	c, err := l.load(ctx, Reference{Chart: file}, nil)
 	if err == nil {
@@ -81,7 +89,7 @@ func (l *Loader) archive(ctx context.Context, ref Reference) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		return os.ReadFile(file)
+		return download.From(ctx).ReadFile(file)
 	}
 	return l.fromRepository(ctx, known, ref)
 }
@@ -101,7 +109,7 @@ func locate(ctx context.Context, ref Reference) (Reference, *repo.File, error) {
 		return ref, nil, errors.New("it is not found: no such folder or archive exists, and 'helm repo list' has no repository for it")
 	}
 	if ref.Dir == "" && ref.Repository != "" && !download.IsRemote(ref.Repository) { // Only the plan may name a folder of this machine.
-		return ref, nil, download.Error{URL: ref.Repository, Err: errors.New("a chart's repository must be a URL")}
+		return ref, nil, download.Error{URL: download.Redact(ref.Repository), Err: errors.New("a chart's repository must be a URL")}
 	}
 	if registry.IsOCI(ref.Repository) {
 		ref.Chart, ref.Repository = strings.TrimSuffix(ref.Repository, "/")+"/"+ref.Chart, ""
@@ -124,7 +132,7 @@ func locate(ctx context.Context, ref Reference) (Reference, *repo.File, error) {
 	case registry.IsOCI(place):
 		ref.Chart = place + strings.TrimPrefix(ref.Chart, whole)
 	case digest != "" && tag+ref.Version == "":
-		return ref, nil, download.Error{URL: whole, Err: errors.New("it is named only by a digest, which its mirror cannot know")}
+		return ref, nil, download.Error{URL: download.Redact(whole), Err: errors.New("it is named only by a digest, which its mirror cannot know")}
 	default:
 		ref.Repository, ref.Chart, ref.Version = strings.TrimSuffix(place, "/"+name), name, cmp.Or(strings.TrimSuffix(tag, "latest"), ref.Version)
 	}
@@ -160,7 +168,18 @@ func (l *Loader) fromRepository(ctx context.Context, known *repo.File, ref Refer
 	if err != nil {
 		return nil, err
 	}
-	return get(ctx, entry, download.From(ctx).Locate(address), found.Digest)
+	if download.Host(address) != download.Host(entry.URL) && strings.HasPrefix(found.URLs[0], "//") {
+		address, _, _ = strings.Cut(address, "?") // Helm has added the repository's query, which may be a token.
+	}
+	if !download.IsRemote(address) {
+		return nil, fmt.Errorf("the index of %s gives no URL for %s", entry.URL, ref.Chart)
+	}
+	place := download.From(ctx).Locate(address)
+	if place == address {
+		return get(ctx, entry, address, found.Digest)
+	}
+	data, err := get(ctx, entryFor(known, place), place, found.Digest)
+	return data, download.Asked(address, err)
 }
 
 func (l *Loader) index(ctx context.Context, entry repo.Entry) (*repo.IndexFile, error) {
@@ -193,10 +212,9 @@ func fetchIndex(ctx context.Context, entry repo.Entry) (*repo.IndexFile, error) 
 	return index, nil
 }
 
-// get goes through Helm's getters, so that the user's downloader plugins serve too.
 func get(ctx context.Context, entry repo.Entry, address, digest string) ([]byte, error) {
 	if !download.IsRemote(address) {
-		return os.ReadFile(address)
+		return download.From(ctx).ReadFile(address)
 	}
 	keeping := download.ForOffline
 	if digest != "" {
@@ -211,7 +229,11 @@ func get(ctx context.Context, entry repo.Entry, address, digest string) ([]byte,
 	})
 }
 
+// getNow leaves to Helm's getters what the user's downloader plugins serve.
 func getNow(ctx context.Context, entry repo.Entry, address string) ([]byte, error) {
+	if download.IsURL(address) {
+		return getHTTP(ctx, entry, address)
+	}
 	scheme, _, _ := strings.Cut(address, "://")
 	client, err := getter.All(cli.New()).ByScheme(scheme)
 	if err != nil {

@@ -55,7 +55,7 @@ func pullNow(ctx context.Context, ref Reference) ([]byte, error) {
 		return nil, errors.New("it is not a valid URL")
 	}
 	options := []registry.ClientOption{
-		registry.ClientOptHTTPClient(download.Client(MaxDownload)), registry.ClientOptEnableCache(true),
+		registry.ClientOptHTTPClient(download.Client(http.DefaultTransport, MaxDownload)), registry.ClientOptEnableCache(true),
 		registry.ClientOptCredentialsFile(cli.New().RegistryConfig),
 	}
 	if ref.PlainHTTP {
@@ -96,7 +96,8 @@ func listTags(ctx context.Context, ref Reference) (listing []byte, _ error) {
 	if docker, err := credentials.NewStoreFromDocker(credentials.StoreOptions{}); err == nil {
 		store = credentials.NewStoreWithFallbacks(store, docker)
 	}
-	repository.PlainHTTP, repository.Client = ref.PlainHTTP, &auth.Client{Client: download.Client(MaxDownload), Credential: credentials.Credential(store)}
+	repository.PlainHTTP = ref.PlainHTTP
+	repository.Client = &auth.Client{Client: download.Client(http.DefaultTransport, MaxDownload), Credential: credentials.Credential(store)}
 	err = repository.Tags(ctx, "", func(tags []string) error {
 		listing = append(listing, strings.Join(tags, "\n")+"\n"...)
 		return nil

@@ -77,9 +77,8 @@ func pathInFolder(ref Reference) (string, error) {
 	return paths[version], nil
 }
 
-// anyVersion is the chart's reference without a version.
-func (c *Chart) anyVersion() Reference {
-	ref := c.from
+// anyVersion is the reference without a version.
+func (ref Reference) anyVersion() Reference {
 	if name := path.Base(ref.Chart); registry.IsOCI(ref.Chart) {
 		untagged, _, _ := strings.Cut(strings.ReplaceAll(name, "@", ":"), ":")
 		ref.Chart = strings.TrimSuffix(ref.Chart, name) + untagged
@@ -90,7 +89,7 @@ func (c *Chart) anyVersion() Reference {
 
 // LoadVersion returns another version of a chart that was fetched.
 func (l *Loader) LoadVersion(ctx context.Context, c *Chart, version string) (*Chart, error) {
-	ref := c.anyVersion()
+	ref := c.from.anyVersion()
 	ref.Version = version
 	other, err := l.Load(ctx, ref)
 	if err == nil {
@@ -105,7 +104,7 @@ func (l *Loader) Later(ctx context.Context, c *Chart) (later []string, _ error) 
 	if err != nil {
 		return nil, err
 	}
-	versions, err := l.versions(ctx, c.anyVersion())
+	versions, err := l.versions(ctx, c.from.anyVersion())
 	for _, v := range ascending(versions) {
 		if v.GreaterThan(own) && (v.Prerelease() == "" || own.Prerelease() != "") {
 			later = append(later, v.Original())

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -31,23 +32,44 @@ func Get(ctx context.Context, url string, limit int64, keeping Keeping) ([]byte,
 	sources := From(ctx)
 	place := sources.Locate(url)
 	if !IsRemote(place) {
-		return os.ReadFile(place)
+		data, err := sources.ReadFile(place)
+		return data, Asked(url, err)
 	}
 	data, err := sources.Fetch(place, place, keeping, func() ([]byte, error) { return get(ctx, place, limit) })
 	if err != nil {
-		return nil, Explain(fmt.Errorf("fetching %s: %w", url, err))
+		return nil, Explain(fmt.Errorf("fetching %s: %w", url, Asked(url, err)))
 	}
 	return data, nil
 }
 
-func get(ctx context.Context, url string, limit int64) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+// ReadFile returns a file in a mirror's folder.
+func (s *Sources) ReadFile(path string) (data []byte, err error) {
+	if err = RootsOf(s.FolderOf(path)).Check(path); err == nil {
+		data, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, Error{path, err}
+	}
+	return data, nil
+}
+
+func get(ctx context.Context, address string, limit int64) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, errors.New("it is not a valid URL")
 	}
-	response, err := Client(limit).Do(request)
+	data, err := Do(Client(http.DefaultTransport, limit), request)
+	if failed, is := errors.AsType[*url.Error](err); is {
+		return nil, failed.Err // The outer error repeats the URL.
+	}
+	return data, err
+}
+
+// Do returns the body of a request's answer, if that is a success.
+func Do(client *http.Client, request *http.Request) ([]byte, error) {
+	response, err := client.Do(request)
 	if err != nil {
-		return nil, errors.Unwrap(err) // The outer error repeats the URL.
+		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
@@ -56,17 +78,33 @@ func get(ctx context.Context, url string, limit int64) ([]byte, error) {
 	return io.ReadAll(response.Body)
 }
 
-// Client returns a client whose responses fail once they pass limit bytes.
-func Client(limit int64) *http.Client {
-	return &http.Client{Timeout: Timeout, Transport: limited(limit)}
+// Client returns a client whose responses fail once they pass limit bytes, and whose redirects take no credentials elsewhere.
+func Client(transport http.RoundTripper, limit int64) *http.Client {
+	return &http.Client{Timeout: Timeout, Transport: limited{transport, limit}, CheckRedirect: checkRedirect}
 }
 
-type limited int64
+// checkRedirect is stricter than Go, which sends credentials on to other ports, to subdomains and without TLS.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	const most = 10
+	if len(via) >= most {
+		return fmt.Errorf("it redirects over %d times", most)
+	}
+	next.Header.Del("Referer") // It has the query.
+	if first := via[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme && next.URL.Scheme != "https" {
+		next.Header.Del("Authorization")
+	}
+	return nil
+}
+
+type limited struct {
+	transport http.RoundTripper
+	limit     int64
+}
 
 func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := l.transport.RoundTrip(request)
 	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, int64(l))
+		response.Body = http.MaxBytesReader(nil, response.Body, l.limit)
 	}
 	return response, err
 }

@@ -22,6 +22,7 @@ import (
 
 var (
 	commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	hasUser  = regexp.MustCompile(`^https?://[^/]*@`)
 	// Git has one exit status for every failure.
 	noHost       = regexp.MustCompile(`(?i)could not resolve|failed to connect|couldn't connect|connection (refused|timed out)|tunnel failed|unreachable`)
 	errNoGitHost = fmt.Errorf("%w", ErrUnreachable)
@@ -31,19 +32,29 @@ var (
 // It uses the user's own git, and so their credentials for that host.
 func (s *Sources) Git(ctx context.Context, url, revision string) (string, error) {
 	place := s.Locate(url)
-	if !IsRemote(place) && place != url {
-		return s.gitInFolder(ctx, place, revision)
+	var dir string
+	var err error
+	switch {
+	case !IsRemote(place) && place != url:
+		dir, err = s.gitInFolder(ctx, place, revision)
+	case !IsRemote(place) || strings.HasPrefix(place, "file:"):
+		err = Error{Redact(url), errors.New("it is not the URL of a repository on a server")}
+	default:
+		dir, err = s.checkOut(ctx, place, revision)
 	}
-	if !IsRemote(place) || strings.HasPrefix(place, "file:") {
-		return "", Error{Redact(url), errors.New("it is not the URL of a repository on a server")}
+	if err != nil {
+		return "", Asked(url, err)
 	}
-	return s.checkOut(ctx, place, revision)
+	return realPath(dir), nil
 }
 
 // gitInFolder takes a folder's files as they are, unless it is bare or has the very tag or commit.
 func (s *Sources) gitInFolder(ctx context.Context, dir, revision string) (string, error) {
 	if _, err := os.Stat(dir); err != nil {
 		dir = strings.TrimSuffix(dir, ".git")
+	}
+	if err := RootsOf(s.FolderOf(dir)).Check(dir); err != nil {
+		return "", Error{dir, err}
 	}
 	_, notBare := os.Stat(filepath.Join(dir, "objects"))
 	if _, noGit := os.Stat(filepath.Join(dir, ".git")); notBare == nil || noGit == nil && revision != "" && revision != "HEAD" {
@@ -153,21 +164,6 @@ func removeLinksOut(dir string) error {
 	})
 }
 
-// RootOf returns the fetched repository or the mirror's folder that holds a path, or "".
-func (s *Sources) RootOf(path string) string {
-	all := filepath.Dir(s.cachePath("git", ""))
-	if below, found := strings.CutPrefix(path, all+"/"); found && s.CacheDir != "" {
-		name, _, _ := strings.Cut(below, "/")
-		return filepath.Join(all, name)
-	}
-	for _, m := range s.Mirrors {
-		if strings.HasPrefix(path+"/", m.Target+"/") {
-			return m.Target
-		}
-	}
-	return ""
-}
-
 func git(ctx context.Context, url string, args ...string) ([]byte, error) {
 	ctx, cancel := await.Limit(ctx, Timeout)
 	defer cancel()
@@ -178,6 +174,9 @@ func git(ctx context.Context, url string, args ...string) ([]byte, error) {
 	var out, said bytes.Buffer
 	env := []string{
 		"GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=force", "SSH_ASKPASS=false", "GIT_ALLOW_PROTOCOL=" + protocols, "GIT_LFS_SKIP_SMUDGE=1", "LC_ALL=C",
+	}
+	if hasUser.MatchString(url) { // Git would send the URL's credentials to whichever host it is redirected to.
+		args = append([]string{"-c", "http.followRedirects=false"}, args...)
 	}
 	// Inside a hook of Git's, these name the user's own repository.
 	args = append([]string{"-u", "GIT_INDEX_FILE", "-u", "GIT_WORK_TREE", "-u", "GIT_DIR", "git"}, args...)

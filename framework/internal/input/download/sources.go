@@ -1,6 +1,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -83,8 +84,10 @@ func Host(url string) string { return address.ReplaceAllString(url, "$1$2") }
 // Locate returns where a URL is read: there, at a mirror, or in a folder. The longest prefix wins.
 func (s *Sources) Locate(url string) string {
 	place, longest := url, 0
+	withoutQuery, query, _ := strings.Cut(url, "?")
 	for _, m := range s.Mirrors {
-		prefix, whole := strings.TrimSuffix(bare(m.Prefix), ".git"), bare(url)
+		prefix, _, _ := strings.Cut(m.Prefix, "?")
+		prefix, whole := strings.TrimSuffix(bare(prefix), ".git"), bare(withoutQuery)
 		if len(prefix) <= longest || len(whole) < len(prefix) || !strings.EqualFold(whole[:len(prefix)], prefix) {
 			continue
 		}
@@ -95,7 +98,38 @@ func (s *Sources) Locate(url string) string {
 			place, longest = strings.TrimSuffix(m.Target, "/")+rest, len(prefix)
 		}
 	}
+	if longest > 0 && IsRemote(place) && !strings.Contains(place, "?") {
+		place += forMirror(query)
+	}
 	return place
+}
+
+// forMirror keeps of a query what chooses a file or a revision. The rest may be a token for the original's host.
+func forMirror(query string) string {
+	kept := slices.DeleteFunc(strings.Split(query, "&"), func(parameter string) bool {
+		name, _, _ := strings.Cut(parameter, "=")
+		return !slices.Contains([]string{"ref", "version", "at", "path"}, name)
+	})
+	return strings.TrimSuffix("?"+strings.Join(kept, "&"), "?")
+}
+
+// FolderOf returns the innermost mirror's folder in which Locate can have put a path, or else the path.
+func (s *Sources) FolderOf(path string) string {
+	folder := ""
+	for _, m := range s.Mirrors {
+		if IsIn(m.Target, path) && len(m.Target) > len(folder) {
+			folder = m.Target
+		}
+	}
+	return cmp.Or(folder, path)
+}
+
+// Asked names in an Error the URL that the input has, and not its mirror, since that is what --source takes.
+func Asked(url string, err error) error {
+	if failed, is := errors.AsType[Error](err); is {
+		return Error{Redact(url), failed.Err}
+	}
+	return err
 }
 
 // Error is a source that could not be fetched.
@@ -106,6 +140,18 @@ type Error struct {
 
 func (e Error) Error() string { return e.Err.Error() }
 func (e Error) Unwrap() error { return e.Err }
+
+// Remedy names the --source that would help: for a host that cannot be reached, the one for all of it.
+func (e Error) Remedy() string {
+	prefix := e.URL
+	if errors.Is(e.Err, ErrUnreachable) {
+		prefix = Host(e.URL)
+		if scheme, _, found := strings.Cut(e.URL, "://"); found {
+			prefix = scheme + "://" + prefix
+		}
+	}
+	return fmt.Sprintf("Give a folder or a mirror with --source %s=PATH_OR_URL.", prefix)
+}
 
 var errOffline = explained{"it is not in the cache, and --offline is set", []error{ErrUnreachable}}
 

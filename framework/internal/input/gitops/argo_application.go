@@ -20,6 +20,7 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
@@ -188,7 +189,8 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 	if err != nil {
 		return err
 	}
-	dir, err := existing(root, source.Path)
+	ctx = r.confine(ctx, root)
+	dir, err := existing(ctx, root, source.Path)
 	if err == nil {
 		err = source.override(ctx, dir, unit.Name)
 	}
@@ -223,6 +225,9 @@ func (s *applicationSource) override(ctx context.Context, dir, application strin
 		data, err := manifest.Bytes(ctx, filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
+		}
+		if errors.Is(err, download.ErrOutside) {
+			return err
 		}
 		if err != nil || kubeyaml.Unmarshal(data, s) != nil {
 			return fmt.Errorf("%s cannot be read as an Application's source", filepath.Join(dir, name))
@@ -281,11 +286,11 @@ func readDirectory(ctx context.Context, root, dir string, options directoryOptio
 		switch {
 		case options.Include != "" && !matches(options.Include, relative), options.Exclude != "" && matches(options.Exclude, relative):
 		case extension == ".jsonnet":
-			objects, err := options.Jsonnet.evaluate(root, dir, path, expand)
+			objects, err := options.Jsonnet.evaluate(ctx, root, dir, path, expand)
 			all = append(all, objects...)
 			return err
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, extension):
-			data, _ := manifest.Bytes(ctx, path) // DecodeFile reports a failure.
+			data, _ := manifest.Bytes(ctx, path) // Decoding it reports a failure.
 			if !strings.Contains(string(data), "+argocd:skip-file-rendering") {
 				objects, err := decodeLikelyManifest(ctx, path)
 				all = append(all, objects...)

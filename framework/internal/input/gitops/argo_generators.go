@@ -182,7 +182,7 @@ func (r *resolver) generateFromGit(ctx context.Context, spec applicationSetSpec,
 		case entry.IsDir() && selects(options.Directories, name, func(pattern, name string) bool { is, _ := path.Match(pattern, name); return is }):
 			found = []parameters{options.withPath(spec, parameters{}, name, "")}
 		case !entry.IsDir() && selects(options.Files, name, func(pattern, name string) bool { return matches(pattern, name) }):
-			found, err = readParameters(manifest.Shown(within(root, name)))
+			found, err = readParameters(r.confine(ctx, root), manifest.Shown(within(root, name)))
 			for n := range found {
 				found[n] = options.withPath(spec, found[n], path.Dir(name), entry.Name())
 			}
@@ -205,8 +205,8 @@ func selects(rules []pathRule, name string, match func(pattern, name string) boo
 }
 
 // readParameters reads a file with one set, or a list of them.
-func readParameters(file string) ([]parameters, error) {
-	data, err := os.ReadFile(file)
+func readParameters(ctx context.Context, file string) ([]parameters, error) {
+	data, err := manifest.Bytes(ctx, file)
 	if err == nil {
 		data, err = manifest.CheckedText(file, data)
 	}

@@ -70,7 +70,7 @@ func (r *resolver) resolveArgoChart(ctx context.Context, unit *Unit, source appl
 		fileRoot, file, err := r.locateFile(ctx, parameter.Path, unit, source, spec, root)
 		data, found := loaded.File(file)
 		if err == nil && fileRoot != "" {
-			data, err = manifest.Bytes(ctx, within(fileRoot, file))
+			data, err = manifest.Bytes(r.confine(ctx, fileRoot), within(fileRoot, file))
 		} else if err == nil && !found {
 			err = fmt.Errorf("the chart has no file %s", file)
 		}
@@ -105,7 +105,7 @@ func (r *resolver) mergeValueFiles(ctx context.Context, release *chart.Release, 
 			files = slices.DeleteFunc(matches, func(file string) bool { return named[within(p.root, file)] })
 		}
 		for _, file := range files {
-			if err := mergeValuesFile(ctx, release, p.root, file, options.IgnoreMissingValueFiles); err != nil {
+			if err := mergeValuesFile(r.confine(ctx, p.root), release, p.root, file, options.IgnoreMissingValueFiles); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	jsonnet "github.com/google/go-jsonnet"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
@@ -32,7 +34,7 @@ func (v jsonnetVariable) code(expand func(string) string) string {
 }
 
 // evaluate gives a file's object, or its list of them. root is the top of its repository, and dir the Application's folder.
-func (o jsonnetOptions) evaluate(root, dir, file string, expand func(string) string) ([]manifest.Object, error) {
+func (o jsonnetOptions) evaluate(ctx context.Context, root, dir, file string, expand func(string) string) ([]manifest.Object, error) {
 	vm := jsonnet.MakeVM()
 	for _, v := range o.ExtVars {
 		vm.ExtCode(v.Name, v.code(expand))
@@ -40,7 +42,7 @@ func (o jsonnetOptions) evaluate(root, dir, file string, expand func(string) str
 	for _, v := range o.TLAs {
 		vm.TLACode(v.Name, v.code(expand))
 	}
-	importer := &insideImporter{root: root, FileImporter: jsonnet.FileImporter{JPaths: []string{dir}}}
+	importer := &insideImporter{roots: download.Allowed(ctx), FileImporter: jsonnet.FileImporter{JPaths: []string{dir}}}
 	for _, library := range o.Libs {
 		importer.JPaths = append(importer.JPaths, within(root, library))
 	}
@@ -63,7 +65,7 @@ func (o jsonnetOptions) evaluate(root, dir, file string, expand func(string) str
 // insideImporter imports nothing from outside a repository.
 type insideImporter struct {
 	jsonnet.FileImporter
-	root    string
+	roots   download.Roots
 	refused error
 }
 
@@ -73,9 +75,11 @@ func (i *insideImporter) Import(from, path string) (jsonnet.Contents, string, er
 		if !filepath.IsAbs(path) {
 			candidate = filepath.Join(dir, path)
 		}
-		if real, _ := filepath.Abs(manifest.Shown(candidate)); exists(candidate) && !strings.HasPrefix(real, i.root+"/") {
-			i.refused = skipf("%s imports a file from outside its repository", from)
-			return jsonnet.Contents{}, "", i.refused
+		if exists(candidate) {
+			if i.refused = i.roots.Check(candidate); i.refused != nil {
+				return jsonnet.Contents{}, "", i.refused
+			}
+			break // The first that exists is imported.
 		}
 	}
 	return i.FileImporter.Import(from, path)

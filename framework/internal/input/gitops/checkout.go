@@ -144,9 +144,20 @@ func (c *checkout) rootFor(relative string) string {
 	return c.root
 }
 
+// confine keeps all reading to a source's folder, as Flux and Argo CD do. It leaves a chart's archive, which has none, as it is.
+func (r *resolver) confine(ctx context.Context, root string) context.Context {
+	if root == "" {
+		return ctx
+	}
+	return download.Confine(ctx, append([]string{root}, r.linked[root]...)...)
+}
+
 // existing is within for a path that must be there.
-func existing(root, relative string) (string, error) {
+func existing(ctx context.Context, root, relative string) (string, error) {
 	full := within(root, relative)
+	if err := download.Allowed(ctx).Check(full); err != nil {
+		return "", err
+	}
 	if !exists(full) {
 		return "", fmt.Errorf("the path %s is not in its source", relative)
 	}

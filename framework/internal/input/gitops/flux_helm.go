@@ -143,7 +143,10 @@ type repositorySpec struct {
 }
 
 func (r *resolver) locateOCIChart(ref reference, from manifest.Object) (chart.Reference, error) {
-	spec, _, err := sourceSpec[repositorySpec](r, ref, from)
+	spec, source, err := sourceSpec[repositorySpec](r, ref, from)
+	if err == nil && !strings.HasPrefix(spec.URL, "oci://") {
+		err = fmt.Errorf("%s: the url of %s must begin with oci://", source.Source, source)
+	}
 	wanted := chart.Reference{Chart: spec.URL, PlainHTTP: spec.Insecure}
 	switch {
 	case spec.Ref.Digest != "":
@@ -169,7 +172,7 @@ func (r *resolver) loadHelmChart(ctx context.Context, release *chart.Release, sp
 		return errors.New("it names no chart")
 	}
 	wanted, root, err := r.locateHelmChart(ctx, spec, from)
-	if err == nil {
+	if ctx = r.confine(ctx, root); err == nil {
 		release.Chart, err = r.Charts.Load(ctx, wanted)
 	}
 	if err != nil {
@@ -191,7 +194,7 @@ func (r *resolver) locateHelmChart(ctx context.Context, spec helmChartSpec, from
 	if spec.SourceRef.Kind != "HelmRepository" {
 		root, err = r.sourceRoot(ctx, spec.SourceRef, from, spec.Chart)
 		if err == nil {
-			wanted.Chart, err = existing(root, spec.Chart)
+			wanted.Chart, err = existing(r.confine(ctx, root), root, spec.Chart)
 		}
 		return wanted, root, err
 	}

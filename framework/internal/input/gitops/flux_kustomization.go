@@ -82,7 +82,8 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
-	dir, err := existing(root, spec.Path)
+	ctx = r.confine(ctx, root)
+	dir, err := existing(ctx, root, spec.Path)
 	if err != nil {
 		return err
 	}
@@ -134,7 +135,7 @@ func (r *resolver) generatedResources(ctx context.Context, dir, ignore string) (
 	var resources []string
 	for _, path := range paths {
 		if !isDir(path) {
-			objects, err := decodeLikelyManifest(ctx, manifest.Shown(path))
+			objects, err := decodeLikelyManifest(ctx, path)
 			if err != nil {
 				return nil, err
 			}

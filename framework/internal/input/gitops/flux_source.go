@@ -57,7 +57,7 @@ func (r *resolver) sourceRoot(ctx context.Context, ref reference, from manifest.
 		return r.checkout.rootFor(path), nil
 	case ref.Kind != "GitRepository":
 		if folder := download.From(ctx).Locate(spec.URL); folder != spec.URL && !download.IsRemote(folder) {
-			return folder, nil
+			return folder, download.RootsOf(download.From(ctx).FolderOf(folder)).Check(folder)
 		}
 		return "", skipf("its source, %s, is not fetched: give its files with --source %s=FOLDER", source, cmp.Or(spec.URL, "URL"))
 	}
@@ -126,6 +126,10 @@ func (r *resolver) assemble(ctx context.Context, generator manifest.Object, spec
 		if err != nil {
 			return "", err
 		}
+		r.linked[dir] = append(r.linked[dir], root)
+		if err := download.RootsOf(root).Check(within(root, fixedPart(pattern))); err != nil {
+			return "", err
+		}
 		if err := operation.link(root, pattern, dir); err != nil {
 			return "", fmt.Errorf("%s: copying %s: %w", generator.Source, operation.From, err)
 		}
@@ -170,6 +174,10 @@ func (c copyOperation) link(root, pattern, artifact string) error {
 			return nil
 		}
 		linked = true
+		// An earlier copy may have put a link to a folder on the way, through which this would write.
+		if err := download.RootsOf(artifact).Check(filepath.Dir(to + below)); err != nil {
+			return err
+		}
 		return errors.Join(os.MkdirAll(filepath.Dir(to+below), 0o700), os.RemoveAll(to+below), os.Symlink(path, to+below))
 	})
 	if err == nil && !linked {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -99,7 +98,9 @@ type resolver struct {
 	lastChance bool
 	// artifacts holds the folder of each that has been put together.
 	artifacts map[string]string
-	listed    map[Skipped]bool
+	// linked holds, for each such folder, those of the sources that its links lead to.
+	linked map[string][]string
+	listed map[Skipped]bool
 	// later fetches in the background.
 	later func(fetch func(context.Context))
 }
@@ -133,24 +134,17 @@ func excludedf(format string, args ...any) error {
 }
 
 func isUnresolved(err error) bool {
-	return errors.As(err, new(unresolved)) || errors.Is(err, manifest.ErrNeedsPlugin) || errors.Is(err, manifest.ErrReadsOutside) ||
+	return errors.As(err, new(unresolved)) || errors.Is(err, manifest.ErrNeedsPlugin) || errors.Is(err, download.ErrOutside) ||
 		errors.As(err, new(download.Error))
 }
 
 // notFetched has one cause for a host that cannot be reached, and else one for the source.
 func notFetched(failed download.Error) unresolved {
-	cause, prefix := refusal.About(refusal.OtherRepository, failed.URL), failed.URL
+	cause := refusal.About(refusal.OtherRepository, failed.URL)
 	if errors.Is(failed, download.ErrUnreachable) {
-		scheme, _, _ := strings.Cut(failed.URL, "://")
-		cause, prefix = refusal.About(refusal.UnknownHost, download.Host(failed.URL)), download.Host(failed.URL)
-		if scheme != failed.URL {
-			prefix = scheme + "://" + prefix
-		}
+		cause = refusal.About(refusal.UnknownHost, download.Host(failed.URL))
 	}
-	cause.Message = fmt.Sprintf("it needs %s, which cannot be fetched: %v", failed.URL, failed.Err)
-	if cause.Remedy = fmt.Sprintf("Give a folder or a mirror with --source %s=PATH_OR_URL.", prefix); filepath.IsAbs(prefix) {
-		cause.Remedy = "Add what is missing to the folder that --source names."
-	}
+	cause.Message, cause.Remedy = fmt.Sprintf("it needs %s, which cannot be fetched: %v", failed.URL, failed.Err), failed.Remedy()
 	return unresolved{cause, cause.Message}
 }
 
@@ -164,7 +158,8 @@ func NotFetched(file, url string, failed download.Error) Skipped {
 func Resolve(ctx context.Context, request Request) (Result, error) {
 	r := &resolver{
 		Request: request, known: map[manifest.Identity]manifest.Object{}, encrypted: map[manifest.Identity]map[string]string{},
-		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{}, listed: map[Skipped]bool{},
+		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{}, linked: map[string][]string{},
+		listed: map[Skipped]bool{},
 	}
 	defer r.beginPrefetching(ctx)()
 	var err error
@@ -200,6 +195,8 @@ func (r *resolver) skipObject(o manifest.Object, reason error) {
 func (r *resolver) list(skipped Skipped, reason error) {
 	if failed, is := errors.AsType[download.Error](reason); is {
 		reason = notFetched(failed)
+	} else if errors.Is(reason, download.ErrOutside) {
+		reason = skipf("%v", reason)
 	}
 	known, is := errors.AsType[unresolved](reason)
 	if skipped.Reason, skipped.Cause = download.Redact(reason.Error()), known.cause; !is {

@@ -24,6 +24,9 @@ import (
 // resolveRoot reads the folder that the user gave, for which no object says how.
 func (r *resolver) resolveRoot(ctx context.Context) error {
 	unit := &Unit{Title: r.Path, Name: filepath.Base(r.checkout.start), Source: r.Path}
+	if r.checkout.root != "" {
+		ctx = r.confine(ctx, r.checkout.root)
+	}
 	if manifest.IsChart(r.Path) {
 		loaded, err := r.Charts.Load(ctx, chart.Reference{Chart: r.checkout.start})
 		if err != nil {
@@ -91,12 +94,15 @@ func (r *resolver) isOwnSource(k manifest.Object, objects []manifest.Object) boo
 
 // decodeLikelyManifest passes over a file that does not parse unless it has the words of a manifest, as Argo CD does.
 func decodeLikelyManifest(ctx context.Context, path string) ([]manifest.Object, error) {
-	objects, err := manifest.DecodeFile(path)
+	data, err := manifest.Bytes(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := manifest.DecodeIfManifest(manifest.Shown(path), data)
 	if err == nil {
 		return objects, nil
 	}
-	data, readErr := manifest.Bytes(ctx, path)
-	if plain, textErr := textfile.ToUTF8(data); readErr == nil && textErr == nil && !bytes.Contains(plain, []byte("apiVersion")) {
+	if plain, textErr := textfile.ToUTF8(data); textErr == nil && !bytes.Contains(plain, []byte("apiVersion")) {
 		return nil, nil
 	}
 	return nil, err
@@ -145,7 +151,7 @@ func (r *resolver) scan(dir, ignore string) ([]string, error) {
 	parts := func(path string) []string { return strings.Split(path, string(filepath.Separator)) }
 	patterns, err := sourceignore.LoadIgnorePatterns(dir, parts(dir))
 	for _, above := range ancestors(filepath.Dir(dir)) {
-		if err == nil && r.checkout.root != "" && strings.HasPrefix(above, r.checkout.root) {
+		if err == nil && r.checkout.root != "" && download.IsIn(r.checkout.root, above) {
 			outer, readErr := sourceignore.ReadIgnoreFile(filepath.Join(above, sourceignore.IgnoreFile), parts(above))
 			patterns, err = append(outer, patterns...), readErr
 		}
@@ -184,15 +190,8 @@ func (r *resolver) scan(dir, ignore string) ([]string, error) {
 
 // build runs kustomize, and lists the resources that cannot be fetched.
 func (r *resolver) build(ctx context.Context, dir, kubeVersion string, edit func(*types.Kustomization) error) ([]manifest.Object, error) {
-	var lacking error
-	builder := build.Builder{Charts: r.Charts, KubeVersion: kubeVersion, Lacks: func(file, url string, err download.Error) bool {
-		lacking = err
+	return build.Builder{Charts: r.Charts, KubeVersion: kubeVersion, Lacks: func(file, url string, err download.Error) bool {
 		r.skip(url, file, err)
 		return true
-	}}
-	objects, err := builder.Of(ctx, dir, edit).Run()
-	if err != nil && lacking != nil { // It cannot be built without that.
-		return nil, lacking
-	}
-	return objects, err
+	}}.Run(ctx, dir, edit)
 }

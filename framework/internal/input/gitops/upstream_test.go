@@ -91,7 +91,7 @@ func TestOtherSourcesAreReadAndKeptToThemselves(t *testing.T) {
 		"near/thing/base/kustomization.yaml": "resources: [a.yaml]", "near/thing/base/a.yaml": configMap("a", ""),
 		"near/thing/greedy/kustomization.yaml": "configMapGenerator: [{name: loot, files: [../../../private]}]", "private": "mine",
 	}, "apps/charts/own"), "theirs: a", "ours: x-a x-r-own,mode=inline,version=0.1.0",
-		"cluster/a.yaml:6: Kustomization greedy: near/thing/greedy reads a file outside the repository that was fetched")
+		"cluster/a.yaml:6: Kustomization greedy: it needs ../../private, which leads outside its repository")
 }
 
 // The names are those of the CRDs of kustomize-controller, helm-controller and Argo CD.
@@ -149,7 +149,7 @@ func TestJsonnetIsEvaluatedInsideItsRepository(t *testing.T) {
 		"own/a.jsonnet":               `function(name) [(import "map.libsonnet")(name, std.extVar("size"))]`,
 		"lib/map.libsonnet":           `function(name, size) {apiVersion: "v1", kind: "ConfigMap", metadata: {name: name}, data: {size: "" + size}}`,
 		"near/thing/greedy/a.jsonnet": `importstr "../../../private"`, "private": "mine",
-	}, "own: own,size=2", "cluster/a.yaml:5: Application greedy: near/thing/greedy/a.jsonnet imports a file from outside its repository")
+	}, "own: own,size=2", "cluster/a.yaml:5: Application greedy: it needs ../../private, which leads outside its repository")
 }
 
 func TestASchemaOnAnotherHostDoesNotRefuseItsChart(t *testing.T) {

@@ -128,7 +128,7 @@ func (f *folderReader) visitFile(path string) error {
 	if f.size > MaxFolderSize {
 		return fmt.Errorf("%s: the folder's files are together %w of %d MiB", path, errLimit, MaxFolderSize>>20)
 	}
-	objects, err := decodeIfManifest(path, data)
+	objects, err := DecodeIfManifest(path, data)
 	if err != nil {
 		return err
 	}
@@ -136,16 +136,17 @@ func (f *folderReader) visitFile(path string) error {
 	return Check(objects)
 }
 
-// DecodeFile is Decode for a file that was found in a folder, and may be no manifest.
+// DecodeFile is DecodeIfManifest for a file on the disk.
 func DecodeFile(path string) ([]Object, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return decodeIfManifest(path, data)
+	return DecodeIfManifest(path, data)
 }
 
-func decodeIfManifest(path string, data []byte) ([]Object, error) {
+// DecodeIfManifest is Decode for a file that was found in a folder, and may be no manifest.
+func DecodeIfManifest(path string, data []byte) ([]Object, error) {
 	documents, err := parse(path, data)
 	if err != nil && strings.EqualFold(filepath.Ext(path), ".json") && !manifestKey.Match(ascii(data)) {
 		return nil, nil // Editors' settings are JSON with comments.

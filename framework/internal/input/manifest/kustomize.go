@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 )
 
 var (
@@ -24,18 +26,20 @@ var (
 )
 
 // Kustomize returns the objects that "kubectl kustomize dir" prints.
-func Kustomize(dir string) ([]Object, error) { return Build{Dir: dir}.RunChecked() }
-
-// RunChecked is Run for a folder that the user named.
-func (b Build) RunChecked() ([]Object, error) {
-	objects, err := b.Run()
+func Kustomize(dir string) ([]Object, error) {
+	objects, err := Build{Dir: dir}.Run()
 	if err != nil {
 		return nil, err
 	}
+	return objects, CheckBuilt(dir, objects)
+}
+
+// CheckBuilt is Check for the build of a folder that the user named, which must give something.
+func CheckBuilt(dir string, objects []Object) error {
 	if len(objects) == 0 {
-		return nil, fmt.Errorf("kustomize %s %w", b.Dir, ErrNoObjects)
+		return fmt.Errorf("kustomize %s %w", dir, ErrNoObjects)
 	}
-	return objects, Check(objects)
+	return Check(objects)
 }
 
 // Build is one run of kustomize.
@@ -43,9 +47,8 @@ type Build struct {
 	Dir string
 	// Edit, if set, builds as Flux and Argo CD do: it changes the folder's
 	// kustomization, or an empty one, in memory, and files may lie outside the folder.
-	Edit func(*types.Kustomization) error
-	// Root, if set, is a folder outside which nothing is read.
-	Root string
+	Edit  func(*types.Kustomization) error
+	Roots download.Roots
 	// Remote, if set, returns what a kustomization takes from a URL. A resource without content is left out.
 	Remote func(file, url string, isResource bool) ([]byte, error)
 	// Component goes with Remote, and fetches a component's repository.
@@ -70,6 +73,8 @@ func (b Build) Run() ([]Object, error) {
 		rendered, err = asJSON(resources)
 	}
 	switch {
+	case files.outside != nil: // Kustomize may have gone on without the file.
+		return nil, files.outside
 	case err != nil && files.problem != nil:
 		return nil, files.problem
 	case err != nil && strings.Contains(err.Error(), "external plugins disabled"):

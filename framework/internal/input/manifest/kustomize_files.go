@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,6 +24,8 @@ type watchedFiles struct {
 	top string
 	// problem is in the file read last, and so explains a failure that follows.
 	problem error
+	// outside is the first attempt to read what lies outside the build's roots.
+	outside error
 	secrets []string
 	// read is every object as its file has it, by kind.
 	read map[string][]Object
@@ -40,11 +43,13 @@ func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
 	if data, isMade := w.made[path]; isMade {
 		return data, nil
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil && w.build.Root != "" && !isIn(w.build.Root, real) && w.componentOf(real) == "" {
-		w.problem = fmt.Errorf("%s %w", w.build.Dir, ErrReadsOutside)
-		return nil, w.problem
+	if w.componentOf(path) == "" { // Kustomize keeps a component to its own folder.
+		if err := w.build.Roots.Check(path); err != nil {
+			w.outside = cmp.Or(w.outside, err)
+			return nil, err
+		}
 	}
-	if !w.Exists(path) || w.IsDir(path) {
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return w.FileSystem.ReadFile(path) // Kustomize tries several names.
 	}
 	data, err := readFile(path)

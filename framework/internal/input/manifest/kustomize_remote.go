@@ -3,6 +3,7 @@ package manifest
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,13 +14,12 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	kubeyaml "sigs.k8s.io/yaml"
 
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/internal/textfile"
 )
 
-// ErrReadsOutside is wrapped when a build leaves its Root.
-var ErrReadsOutside = errors.New("reads a file outside the repository that was fetched")
-
-var remoteResource = regexp.MustCompile(`^([a-z+]+://|git::|[\w.-]+@[\w.-]+:|github\.com[/:])`)
+// remoteResource ignores case, as kustomize does.
+var remoteResource = regexp.MustCompile(`(?i)^([a-z+]+://|git::|[\w.-]+@[\w.-]+:|git@|github\.com[/:])`)
 
 func (w *watchedFiles) editKustomization(path string, data []byte) ([]byte, error) {
 	text, err := textfile.ToUTF8(data)
@@ -61,42 +61,67 @@ func (w *watchedFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, er
 	if _, isMade := w.made[path]; isMade {
 		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
 	}
-	return w.FileSystem.CleanedAbs(path)
+	dir, name, err := w.FileSystem.CleanedAbs(path)
+	if own := filesys.ConfirmedDir(filepath.Dir(path)); err == nil && isKustomizationFile(path) && dir.HasPrefix(own) {
+		return own, filepath.Base(path), nil // One that is a link keeps the name by which ReadFile knows it.
+	}
+	return dir, name, err
 }
 
 // fetchInto leaves kustomize no URL, since it would fetch past the cache and the mirrors.
 func (w *watchedFiles) fetchInto(k *types.Kustomization, path string) (err error) {
 	isRemote := func(entry string) bool {
-		return remoteResource.MatchString(entry) && !w.Exists(filepath.Join(filepath.Dir(path), entry))
-	}
-	fetch := func(entry *string, isResource bool) {
-		if isRemote(*entry) && err == nil {
-			var data []byte
-			data, err = w.build.Remote(Shown(path), *entry, isResource)
-			*entry = w.make(path, data)
+		if !remoteResource.MatchString(entry) {
+			return false
 		}
+		info, err := os.Stat(filepath.Join(filepath.Dir(path), entry))
+		return err != nil || info.IsDir() || strings.Contains(entry, "://") // Of such names, kustomize reads only a file's from the disk.
+	}
+	fetch := func(entry string, isResource bool) string {
+		if !isRemote(entry) || err != nil {
+			return entry
+		}
+		if scheme, rest, found := strings.Cut(entry, "://"); found {
+			entry = strings.ToLower(scheme) + "://" + rest
+		}
+		var data []byte
+		data, err = w.build.Remote(Shown(path), entry, isResource)
+		return w.make(path, data)
 	}
 	for n := range k.Resources {
-		fetch(&k.Resources[n], true)
+		k.Resources[n] = fetch(k.Resources[n], true)
 	}
-	for n := range k.Patches {
-		fetch(&k.Patches[n].Path, false)
-	}
-	for _, list := range [][]string{k.Crds, k.Configurations, k.Transformers, k.Generators, k.Validators} {
-		for n := range list {
-			fetch(&list[n], false)
+	for _, patches := range [][]types.Patch{k.Patches, k.PatchesJson6902} { //nolint:staticcheck // Users' files still have it.
+		for n := range patches {
+			patches[n].Path = fetch(patches[n].Path, false)
 		}
 	}
-	for _, generator := range k.ConfigMapGenerator {
+	merges := k.PatchesStrategicMerge //nolint:staticcheck // Users' files still have it.
+	for n := range merges {
+		merges[n] = types.PatchStrategicMerge(fetch(string(merges[n]), false))
+	}
+	for n := range k.Replacements {
+		k.Replacements[n].Path = fetch(k.Replacements[n].Path, false)
+	}
+	if schema, isSet := k.OpenAPI["path"]; isSet {
+		k.OpenAPI["path"] = fetch(schema, false)
+	}
+	lists := [][]string{k.Crds, k.Configurations, k.Transformers, k.Generators, k.Validators}
+	for _, generator := range sourcesOf(k) {
+		lists = append(lists, generator.EnvSources)
 		for n, source := range generator.FileSources {
 			key, url, named := strings.Cut(source, "=")
 			if !named || isRemote(source) {
 				key, url = filepath.Base(source), source
 			}
 			if isRemote(url) {
-				fetch(&url, false)
-				generator.FileSources[n] = key + "=" + url
+				generator.FileSources[n] = key + "=" + fetch(url, false)
 			}
+		}
+	}
+	for _, list := range lists {
+		for n := range list {
+			list[n] = fetch(list[n], false)
 		}
 	}
 	for n := 0; n < len(k.Components) && err == nil; n++ {
@@ -107,12 +132,25 @@ func (w *watchedFiles) fetchInto(k *types.Kustomization, path string) (err error
 	return err
 }
 
+func sourcesOf(k *types.Kustomization) (all []types.KvPairSources) {
+	for _, generator := range k.ConfigMapGenerator {
+		all = append(all, generator.KvPairSources)
+	}
+	for _, generator := range k.SecretGenerator {
+		all = append(all, generator.KvPairSources)
+	}
+	return all
+}
+
 // fetchComponent returns a component's folder as a kustomization must name it.
 func (w *watchedFiles) fetchComponent(path, url string) (string, error) {
-	if w.build.Edit != nil { // Such a build may read any file, and so could the component.
+	if w.build.Edit != nil { // Such a build may read the whole repository, and so could the component.
 		return "", fmt.Errorf("%s has a component from elsewhere, which %w", Shown(path), ErrNeedsPlugin)
 	}
 	root, dir, err := w.build.Component(url)
+	if err == nil {
+		err = download.Roots{root}.Check(dir)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -120,11 +158,9 @@ func (w *watchedFiles) fetchComponent(path, url string) (string, error) {
 	return filepath.Rel(filepath.Dir(path), dir)
 }
 
-func isIn(root, path string) bool { return strings.HasPrefix(path+"/", root+"/") }
-
 // componentOf returns the repository of the fetched component that holds a path, or "".
 func (w *watchedFiles) componentOf(path string) string {
-	if n := slices.IndexFunc(w.components, func(root string) bool { return isIn(root, path) }); n >= 0 {
+	if n := slices.IndexFunc(w.components, func(root string) bool { return download.IsIn(root, path) }); n >= 0 {
 		return w.components[n]
 	}
 	return ""
@@ -133,9 +169,16 @@ func (w *watchedFiles) componentOf(path string) string {
 // keepInside refuses a fetched component that names a folder outside its repository. Kustomize does that for files.
 func (w *watchedFiles) keepInside(k types.Kustomization, path string) error {
 	root := w.componentOf(path)
-	leaves := func(entry string) bool { return !isIn(root, filepath.Join(filepath.Dir(path), entry)) }
-	if root != "" && (len(k.HelmCharts) > 0 || slices.ContainsFunc(slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators), leaves)) {
-		return fmt.Errorf("%s %w", Shown(path), ErrReadsOutside)
+	if root == "" {
+		return nil
+	}
+	if len(k.HelmCharts) > 0 {
+		return fmt.Errorf("%s is a component from elsewhere with helmCharts, which %w", Shown(path), ErrNeedsPlugin)
+	}
+	for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
+		if err := (download.Roots{root}).Check(filepath.Join(filepath.Dir(path), entry)); err != nil {
+			return fmt.Errorf("%s: %w", Shown(path), err)
+		}
 	}
 	return nil
 }

@@ -88,10 +88,13 @@ func Decode(name string, data []byte) ([]Object, error) {
 	return objectsOf(name, documents), err
 }
 
-// Bytes returns what a file or a URL holds, within MaxFileSize.
+// Bytes returns what a file or a URL holds, within MaxFileSize and the folders that the context allows.
 func Bytes(ctx context.Context, where string) ([]byte, error) {
 	if download.IsURL(where) {
 		return download.Get(ctx, where, MaxFileSize, download.NotKept)
+	}
+	if err := download.Allowed(ctx).Check(where); err != nil {
+		return nil, err
 	}
 	return readFile(where)
 }
