@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/pkg/envsubst"
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
@@ -74,11 +73,15 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 	if err := cmp.Or(err, spec.check()); err != nil {
 		return err
 	}
-	root, err := r.sourceRoot(ctx, spec.SourceRef, t.Object, spec.Path)
+	applied := t.Object
+	variables, err := r.variablesOf(applied, spec)
+	if err == nil && t.Identity() == r.root {
+		applied, spec, variables, err = r.appliedByItself(t.Object, spec, variables)
+	}
 	if err != nil {
 		return err
 	}
-	variables, err := r.variablesOf(t, spec)
+	root, err := r.sourceRoot(ctx, spec.SourceRef, t.Object, spec.Path)
 	if err != nil {
 		return err
 	}
@@ -93,7 +96,7 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 	}
 	built, err := r.build(ctx, dir, r.KubeVersion, func(k *types.Kustomization) error {
 		k.Resources = append(k.Resources, resources...)
-		err := r.generateKustomization(k, t.Object)
+		err := r.generateKustomization(k, applied)
 		addComponents(k, dir, spec.Components, spec.IgnoreMissingComponents)
 		return err
 	})
@@ -175,70 +178,4 @@ func addComponents(k *types.Kustomization, dir string, components []string, igno
 	k.Components = slices.DeleteFunc(append(k.Components, components...), func(component string) bool {
 		return ignoreMissing && !download.IsRemote(component) && manifest.KustomizationIn(filepath.Join(dir, component)) == ""
 	})
-}
-
-// variables is a Kustomization's postBuild.
-type variables struct {
-	values map[string]string
-	// lacking says which of their sources is not there, if any, and encrypted why each of some variables cannot be read.
-	lacking   error
-	encrypted map[string]error
-	always    bool
-}
-
-func (r *resolver) variablesOf(t *task, spec kustomizationSpec) (variables, error) {
-	v := variables{always: spec.PostBuild.SubstituteStrategy == "Always", encrypted: map[string]error{}}
-	for _, ref := range spec.PostBuild.SubstituteFrom {
-		id := ref.identity("", t.Object)
-		switch source, err := r.find(id); {
-		case err == nil:
-			v.set(dataOf(source))
-		case errors.Is(err, errLater):
-			return v, err
-		case r.encrypted[id] != nil:
-			for name := range r.encrypted[id] {
-				v.encrypted[name] = err
-			}
-		case !ref.Optional:
-			v.lacking = err
-		}
-	}
-	v.set(spec.PostBuild.Substitute)
-	return v, nil
-}
-
-func (v *variables) set(values map[string]string) {
-	v.values = merged(v.values, values)
-	maps.DeleteFunc(v.encrypted, func(name string, _ error) bool { _, isSet := values[name]; return isSet })
-}
-
-// substitute skips an object that uses a variable which cannot be read, even if it has a default.
-func (v variables) substitute(o manifest.Object) (manifest.Object, error) {
-	const optOut = "kustomize.toolkit.fluxcd.io/substitute"
-	if len(v.values)+len(v.encrypted) == 0 && v.lacking == nil && !v.always || o.GetLabels()[optOut] == "disabled" || o.GetAnnotations()[optOut] == "disabled" {
-		return o, nil
-	}
-	before, err := kubeyaml.Marshal(o.Object)
-	if err != nil {
-		return o, err
-	}
-	var unreadable error
-	after, err := envsubst.Eval(string(before), func(name string) (string, bool) {
-		value, known := v.values[name]
-		if why := v.encrypted[name]; why != nil || !known && v.lacking != nil {
-			unreadable = fmt.Errorf("for ${%s} %w", name, cmp.Or(why, v.lacking))
-		}
-		return strings.ReplaceAll(value, "\n", ""), true
-	})
-	if unreadable != nil {
-		return o, unreadable
-	}
-	if err != nil {
-		return o, fmt.Errorf("substituting variables: %w", err)
-	}
-	objects, err := manifest.Decode("after substitution", []byte(after))
-	if err != nil || len(objects) != 1 {
-		return o, errors.New("with its variables substituted it is no longer one object in YAML")
-	}
-	return manifest.Object{Unstructured: objects[0].Unstructured, Source: o.Source}, nil
 }

@@ -88,6 +88,8 @@ type resolver struct {
 	Request
 	Result
 	checkout *checkout
+	// root is the Kustomization that applies the folder in which it lies, if there is one.
+	root manifest.Identity
 	// known is every object so far, for those that refer to it.
 	known map[manifest.Identity]manifest.Object
 	// encrypted holds the keys of each object whose values cannot be read.

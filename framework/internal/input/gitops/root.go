@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/fluxcd/pkg/sourceignore"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/build"
@@ -48,9 +47,13 @@ func (r *resolver) resolveRoot(ctx context.Context) error {
 	repositories := slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool { return o.GetKind() != "GitRepository" })
 	// After "flux bootstrap" the folder has a Kustomization for itself, whose patches and variables count.
 	for _, object := range objects {
-		object = withOwnVariables(object)
-		path := text(object, "spec", "path")
-		if object.Identity().Kind == kustomizationKind && r.isOwnSource(object, repositories) && within(r.checkout.rootFor(path), path) == r.checkout.start {
+		if object.Identity().Kind != kustomizationKind {
+			continue
+		}
+		applied := withKnownVariables(object, objects)
+		path := text(applied, "spec", "path")
+		if r.isOwnSource(applied, repositories) && within(r.checkout.rootFor(path), path) == r.checkout.start {
+			r.root = object.Identity()
 			// Its source and its variables are often in the folder itself.
 			for _, other := range objects {
 				if encrypted(other) {
@@ -70,16 +73,6 @@ func (r *resolver) resolveRoot(ctx context.Context) error {
 		manifest.Sort(objects)
 	}
 	return r.add(unit, objects)
-}
-
-// withOwnVariables gives a Kustomization as the cluster has it once it has applied itself, for a path or a variable that uses its variables.
-func withOwnVariables(o manifest.Object) manifest.Object {
-	values, _, _ := unstructured.NestedStringMap(o.Object, "spec", "postBuild", "substitute")
-	if o.Identity().Kind != kustomizationKind {
-		return o
-	}
-	applied, _ := variables{values: values}.substitute(o) // On an error it stays as it is, and resolving it says why.
-	return applied
 }
 
 // isOwnSource reports whether a Kustomization's source, which may be among some GitRepositories, is this checkout.

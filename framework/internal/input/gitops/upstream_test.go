@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -138,6 +139,54 @@ func TestARootUsesItsOwnVariables(t *testing.T) {
 			`spec: {path: "./${WHERE}", sourceRef: {kind: GitRepository, name: flux-system}, postBuild: {substitute: {WHERE: cluster, FULL: "the-${WHERE}"}}}`),
 		"cluster/a.yaml": configMap("a", `in: "${FULL}"`),
 	}, "root: a,in=the-cluster")
+}
+
+func TestARootsVariablesThatCannotBeReadAreNotBlank(t *testing.T) {
+	const unreadable = "it needs the Secret default/secret, which is encrypted or not in this checkout"
+	root := func(spec string) string {
+		return kustomization("root", spec+`, postBuild: {substitute: {HOST: "${NAME}.example", URL: "https://${DOMAIN:=usual}"},
+			substituteFrom: [{kind: ConfigMap, name: vars}, {kind: Secret, name: secret}]}`)
+	}
+	f := files{
+		".git/config":    origin,
+		"cluster/a.yaml": configMap("host", `a: "${HOST}"`) + configMap("url", `a: "${URL}"`) + configMap("patched", ""),
+		"cluster/root.yaml": root(`path: "./${WHERE}",
+			patches: [{target: {name: patched}, patch: '[{"op": "add", "path": "/data/a", "value": "${DOMAIN}"}]'}]`),
+		"cluster/vars.yaml": configMap("vars", "NAME: shop, WHERE: cluster"),
+	}
+	for _, secret := range []string{"", object("v1", "Secret", "secret", "stringData: {DOMAIN: 'ENC[AES256_GCM,data:x]'}, sops: {}")} {
+		f["cluster/secret.yaml"] = secret
+		installed := "root: host,a=shop.example vars,NAME=shop,WHERE=cluster"
+		if secret != "" {
+			installed = "root: host,a=shop.example vars,NAME=shop,WHERE=cluster secret,DOMAIN={}"
+		}
+		expect(t, f, installed,
+			"cluster/a.yaml:6: ConfigMap patched: for ${DOMAIN} "+unreadable,
+			"cluster/a.yaml:4: ConfigMap url: for ${URL} "+unreadable,
+			"cluster/root.yaml:2: Kustomization root: for ${DOMAIN} "+unreadable)
+	}
+	f["cluster/root.yaml"] = root(`path: cluster, commonMetadata: {annotations: {a: "${DOMAIN}"}}`)
+	expect(t, f, "cluster/root.yaml:2: Kustomization root: for ${DOMAIN} "+unreadable)
+}
+
+func TestAChildIsNoRootForWantOfAVariable(t *testing.T) {
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": kustomization("child", `path: "./cluster/${PART}", postBuild: {substitute: {OTHER: x}}`) +
+			kustomization("root", "path: cluster, postBuild: {substitute: {PART: ../apps}}"),
+		"apps/a.yaml": configMap("a", ""),
+	}, "child: a")
+}
+
+func TestADefaultForWantOfAnOptionalSourceIsNoted(t *testing.T) {
+	result, err := resolve(t, files{
+		"cluster/a.yaml": kustomization("a", "path: apps, postBuild: {substitute: {A: b}, substituteFrom: [{kind: Secret, name: s, optional: true}]}"),
+		"apps/a.yaml":    configMap("a", `a: "${A}", b: "${SIZE:=1}"`),
+	})
+	const want = "Kustomization a: ${SIZE} is blank or has its default, since the optional Secret s is not in this checkout"
+	if err != nil || !slices.Equal(result.Notes, []string{want}) {
+		t.Errorf("got %q, %v", result.Notes, err)
+	}
 }
 
 func TestJsonnetIsEvaluatedInsideItsRepository(t *testing.T) {
