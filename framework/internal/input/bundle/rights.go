@@ -33,20 +33,22 @@ func (r *rendering) addRights() {
 		if account != "default" {
 			r.add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account}})
 		}
-		r.addRole("Role", account, namespaced[account])
-		r.addRole("ClusterRole", account, clusterWide[account])
+		r.addRole("Role", r.Namespace+"-"+account, account, namespaced[account])
+		r.addRole("ClusterRole", r.Namespace+"-"+account, account, clusterWide[account])
 	}
 }
 
 // addRole relies on a Role and a ClusterRole, and their bindings, having the same fields.
-func (r *rendering) addRole(kind, account string, rules []rbacv1.PolicyRule) {
-	if len(rules) == 0 {
-		return
+func (r *rendering) addRole(kind, name, account string, rules []rbacv1.PolicyRule) {
+	if len(rules) > 0 {
+		r.add(rbacv1.SchemeGroupVersion.WithKind(kind), &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules})
+		r.addBinding(kind, name, name, account)
 	}
-	name := metav1.ObjectMeta{Name: r.Namespace + "-" + account}
-	r.add(rbacv1.SchemeGroupVersion.WithKind(kind), &rbacv1.Role{ObjectMeta: name, Rules: rules})
+}
+
+func (r *rendering) addBinding(kind, name, role, account string) {
 	r.add(rbacv1.SchemeGroupVersion.WithKind(kind+"Binding"), &rbacv1.RoleBinding{
-		ObjectMeta: name, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name.Name},
+		ObjectMeta: metav1.ObjectMeta{Name: name}, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: role},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: r.Namespace}},
 	})
 }
@@ -73,16 +75,9 @@ func (r *rendering) addUsersRights() {
 
 // addServersRights lets the account of a webhook's pods read its certificate and ask who its callers are.
 func (r *rendering) addServersRights(service, account string) {
-	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: r.Namespace}}
-	certificate := metav1.ObjectMeta{Name: service + "-cert"}
-	r.add(rbacv1.SchemeGroupVersion.WithKind("Role"), &rbacv1.Role{ObjectMeta: certificate, Rules: []rbacv1.PolicyRule{
-		{APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{certificate.Name}, Verbs: []string{"get"}},
-	}})
-	r.add(rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), &rbacv1.RoleBinding{
-		ObjectMeta: certificate, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: certificate.Name},
+	certificate := service + "-cert"
+	r.addRole("Role", certificate, account, []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{certificate}, Verbs: []string{"get"}},
 	})
-	r.add(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: service + "-system:auth-delegator"}, Subjects: subjects,
-		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "system:auth-delegator"},
-	})
+	r.addBinding("ClusterRole", service+"-system:auth-delegator", "system:auth-delegator", account)
 }
