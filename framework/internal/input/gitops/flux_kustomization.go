@@ -3,6 +3,7 @@ package gitops
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,7 +15,6 @@ import (
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
-	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
@@ -151,20 +151,25 @@ func (r *resolver) generatedResources(ctx context.Context, dir, ignore string) (
 	return resources, nil
 }
 
+// generatedFields is what Flux's generator takes from a spec, but for the components.
+var generatedFields = []string{
+	"targetNamespace", "namePrefix", "nameSuffix", "patches", "patchesStrategicMerge", "patchesJson6902", "images", "buildMetadata",
+}
+
 // generateKustomization has Flux's own generator add a Kustomization's spec to a folder's kustomization. The generator
 // reads only from a disk, and gets a copy there, since the folder's own file may be absent or in another encoding.
 func (r *resolver) generateKustomization(k *types.Kustomization, o manifest.Object) error {
-	dir, err := os.MkdirTemp(r.Scratch, "")
-	if err != nil {
-		return err
+	spec, _ := o.Object["spec"].(map[string]any)
+	if !slices.ContainsFunc(generatedFields, func(field string) bool { return spec[field] != nil }) {
+		return nil
 	}
-	text, err := kubeyaml.Marshal(k)
-	if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), text, 0o600)); err != nil {
+	text, err := json.Marshal(k)
+	if err := cmp.Or(err, os.WriteFile(filepath.Join(r.Scratch, "kustomization.yaml"), text, 0o600)); err != nil {
 		return err
 	}
 	asked := o.DeepCopy()
 	unstructured.RemoveNestedField(asked.Object, "spec", "components") // It would look for them beside the copy.
-	if text, _, _, err = fluxkustomize.NewGenerator("", *asked).GenerateManifest(dir); err != nil {
+	if text, _, _, err = fluxkustomize.NewGenerator("", *asked).GenerateManifest(r.Scratch); err != nil {
 		return errors.New("a field of its spec has the wrong type") // The cause quotes the value.
 	}
 	ownMetadata := k.BuildMetadata

@@ -37,11 +37,14 @@ type watchedFiles struct {
 }
 
 func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
-	if path == filepath.Join(w.top, "kustomization.yaml") && KustomizationIn(w.top) == "" && w.build.Edit != nil {
+	if path == filepath.Join(w.top, "kustomization.yaml") && w.build.Edit != nil && KustomizationIn(w.top) == "" {
 		return w.editKustomization(path, []byte("resources: []"))
 	}
 	if data, isMade := w.made[path]; isMade {
 		return data, nil
+	}
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return w.FileSystem.ReadFile(path) // Kustomize tries several names.
 	}
 	if w.componentOf(path) == "" { // Kustomize keeps a component to its own folder.
 		if err := w.build.Roots.Check(path); err != nil {
@@ -49,15 +52,13 @@ func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		return w.FileSystem.ReadFile(path) // Kustomize tries several names.
-	}
 	data, err := readFile(path)
 	w.problem = err
 	if err != nil {
 		return nil, err
 	}
-	documents, err := parse(Shown(path), data)
+	shown := Shown(path)
+	documents, err := parse(shown, data)
 	if errors.Is(err, errLimit) {
 		w.problem = err
 		return nil, err
@@ -74,7 +75,7 @@ func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
 	case isKustomizationFile(path) && err == nil:
 		return w.editKustomization(path, data)
 	case slices.ContainsFunc(documents, func(d document) bool { return looksLikeManifest(d.value) }):
-		for _, object := range objectsOf(Shown(path), documents) {
+		for _, object := range objectsOf(shown, documents) {
 			w.read[object.GetKind()] = append(w.read[object.GetKind()], object)
 		}
 		return textfile.ToUTF8(data)

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/internal/textfile"
@@ -46,7 +46,7 @@ func (w *watchedFiles) editKustomization(path string, data []byte) ([]byte, erro
 	if k.CheckEmpty() != nil {
 		return []byte("resources: []"), nil // Kustomize takes this, but not a file without a field.
 	}
-	return kubeyaml.Marshal(k)
+	return json.Marshal(k)
 }
 
 // make returns the name of a file that exists only in this build, beside a kustomization.
