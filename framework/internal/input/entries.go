@@ -201,6 +201,9 @@ func (r *entryReader) read(ctx context.Context, e plan.Entry, source plan.Source
 }
 
 func (r *entryReader) readFiles(ctx context.Context, path string) ([]manifest.Object, error) {
+	if path != plan.Stdin && manifest.NeedsBuild(r.shortPath(path)) {
+		return r.kustomize(ctx, r.shortPath(path))
+	}
 	if path != plan.Stdin {
 		return manifest.Load(ctx, r.shortPath(path))
 	}

@@ -57,11 +57,14 @@ func Load(ctx context.Context, where string) ([]Object, error) {
 		}
 		return Read(download.Redact(where), bytes.NewReader(data))
 	}
-	if changesObjects(where, where) {
+	if NeedsBuild(where) {
 		return Kustomize(where)
 	}
 	return ReadPath(where)
 }
+
+// NeedsBuild reports whether a folder has a kustomization that does more than list its files.
+func NeedsBuild(dir string) bool { return changesObjects(dir, dir) }
 
 // Read returns the objects in a stream of YAML or JSON, which messages call name.
 func Read(name string, r io.Reader) ([]Object, error) {
