@@ -170,7 +170,10 @@ func (p *Prepared) readInput(ctx context.Context, scratch string) error {
 func (p *Prepared) learnCredentials() {
 	objects := slices.Clone(p.Refused)
 	for _, e := range p.Entries {
-		objects = append(objects, slices.Concat(e.First.Objects, e.First.Hooks, e.Second.Objects)...)
+		if e.GitOps == "" { // Resolving has learnt the others.
+			objects = append(objects, e.First.Objects...)
+		}
+		objects = append(objects, slices.Concat(e.First.Hooks, e.Second.Objects)...)
 	}
 	for _, object := range objects {
 		p.Secrets.Learn(object.Unstructured)

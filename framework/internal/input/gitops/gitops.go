@@ -81,7 +81,8 @@ type Request struct {
 // task is an object that asks for more to be applied.
 type task struct {
 	manifest.Object
-	after []*Unit
+	after     []*Unit
+	dependsOn []manifest.Identity
 }
 
 type resolver struct {
@@ -95,7 +96,9 @@ type resolver struct {
 	// encrypted holds the keys of each object whose values cannot be read.
 	encrypted map[manifest.Identity]map[string]string
 	pending   []*task
-	done      map[manifest.Identity][]*Unit
+	// pendingByID has the same tasks, since each turn asks for the dependencies of all that wait.
+	pendingByID map[manifest.Identity]*task
+	done        map[manifest.Identity][]*Unit
 	// lastChance is set when waiting can make nothing more known.
 	lastChance bool
 	// artifacts holds the folder of each that has been put together.
@@ -161,7 +164,7 @@ func Resolve(ctx context.Context, request Request) (Result, error) {
 	r := &resolver{
 		Request: request, known: map[manifest.Identity]manifest.Object{}, encrypted: map[manifest.Identity]map[string]string{},
 		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{}, linked: map[string][]string{},
-		listed: map[Skipped]bool{},
+		listed: map[Skipped]bool{}, pendingByID: map[manifest.Identity]*task{},
 	}
 	defer r.beginPrefetching(ctx)()
 	var err error
@@ -247,7 +250,7 @@ func (r *resolver) resolveNext(ctx context.Context) error {
 
 // resolve ends a task, unless it returns errLater.
 func (r *resolver) resolve(ctx context.Context, t *task) error {
-	for _, id := range dependenciesOf(t.Object) {
+	for _, id := range t.dependsOn {
 		t.after = append(t.after, r.done[id]...)
 		if r.known[id].Unstructured == nil {
 			r.note(fmt.Sprintf("%s depends on %s/%s, which was not found: it is installed without it", t.Object, id.Namespace, id.Name))
@@ -273,6 +276,7 @@ func (r *resolver) resolve(ctx context.Context, t *task) error {
 	}
 	r.done[t.Identity()] = slices.Clone(r.Units[before:])
 	r.pending = slices.DeleteFunc(r.pending, func(other *task) bool { return other == t })
+	delete(r.pendingByID, t.Identity())
 	if err := r.unlessSkipped(t, err); err != nil {
 		return fmt.Errorf("%s: %s: %w", t.Source, t.Object, err)
 	}
@@ -290,10 +294,9 @@ func (r *resolver) unlessSkipped(t *task, err error) error {
 
 // waitsFor returns a dependency that holds a task back, or nil.
 func (r *resolver) waitsFor(t *task) *task {
-	for _, id := range dependenciesOf(t.Object) {
-		n := slices.IndexFunc(r.pending, func(other *task) bool { return other.Identity() == id })
-		if n >= 0 {
-			return r.pending[n]
+	for _, id := range t.dependsOn {
+		if other := r.pendingByID[id]; other != nil {
+			return other
 		}
 		if r.known[id].Unstructured == nil && !r.lastChance {
 			return t
@@ -327,6 +330,7 @@ func (r *resolver) add(unit *Unit, objects []manifest.Object) error {
 		}
 		if encrypted(object) {
 			if r.encrypted[object.Identity()] = dataOf(object); withPlaceholders(object) {
+				r.Secrets.Learn(object.Unstructured)
 				unit.Objects = append(unit.Objects, object)
 			} else {
 				r.skipObject(object, skipf("it is encrypted with SOPS"))
@@ -345,7 +349,8 @@ func (r *resolver) add(unit *Unit, objects []manifest.Object) error {
 		case !Instructs(object):
 			unit.Objects = append(unit.Objects, object)
 		case Deploys(object) && !seen:
-			tasks = append(tasks, &task{object, []*Unit{unit}})
+			t := &task{object, []*Unit{unit}, dependenciesOf(object)}
+			tasks, r.pendingByID[object.Identity()] = append(tasks, t), t
 		}
 	}
 	// They go first, since whatever depends on the unit depends on them too.

@@ -43,8 +43,10 @@ func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
 	if data, isMade := w.made[path]; isMade {
 		return data, nil
 	}
-	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		return w.FileSystem.ReadFile(path) // Kustomize tries several names.
+	if info, err := os.Stat(path); err != nil {
+		return nil, err // Kustomize tries several names.
+	} else if info.IsDir() {
+		return w.FileSystem.ReadFile(path)
 	}
 	if w.componentOf(path) == "" { // Kustomize keeps a component to its own folder.
 		if err := w.build.Roots.Check(path); err != nil {
