@@ -2,9 +2,11 @@
 package chart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/ignore"
 	"helm.sh/helm/v4/pkg/kube"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
@@ -155,7 +158,7 @@ func (l *Loader) load(ctx context.Context, ref Reference, parents []string) (*Ch
 	if ref.Repository != "" || download.IsRemote(ref.Chart) || absent != nil {
 		return l.fetch(ctx, ref)
 	}
-	if err := download.Allowed(ctx).CheckTree(path); err != nil {
+	if err := checkLinks(download.Allowed(ctx), path); err != nil {
 		return nil, err
 	}
 	if slices.Contains(parents, path) {
@@ -180,6 +183,31 @@ func (l *Loader) load(ctx context.Context, ref Reference, parents []string) (*Ch
 		c.fetched = append(c.fetched, child)
 	}
 	return c, nil
+}
+
+// checkLinks refuses a chart if Helm would follow a link that leads out of its repository.
+func checkLinks(roots download.Roots, dir string) error {
+	ignoreFile := filepath.Join(dir, ignore.HelmIgnore)
+	if err := cmp.Or(roots.Check(dir), roots.Check(ignoreFile)); err != nil || len(roots) == 0 {
+		return err
+	}
+	rules, err := ignore.ParseFile(ignoreFile)
+	if err != nil {
+		rules = ignore.Empty() // Helm reports one that is there and broken.
+	}
+	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, _ error) error {
+		if entry == nil || name == "." || entry.Type().IsRegular() { // Helm reports what cannot be read.
+			return nil
+		}
+		info, err := os.Stat(filepath.Join(dir, name))
+		switch isIgnored := err == nil && rules.Ignore(name, info); {
+		case isIgnored && entry.IsDir():
+			return fs.SkipDir
+		case isIgnored || entry.IsDir():
+			return nil
+		}
+		return roots.CheckTree(filepath.Join(dir, name))
+	})
 }
 
 // has is content with any version in the charts folder, as helm install is.

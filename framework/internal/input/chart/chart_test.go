@@ -125,7 +125,9 @@ func TestBadValuesAreNotQuoted(t *testing.T) {
 func TestASchemaReadsNoOtherFile(t *testing.T) {
 	const strict = `{"required": ["marker"]}`
 	private := filepath.Join(charttest.Files{"private": strict}.Write(t), "private")
-	for schema, isRead := range map[string]bool{strict: true, `{"$ref": "file://` + private + `"}`: false, `{"$ref": "` + private + `"}`: false} {
+	for schema, isRead := range map[string]bool{
+		strict: true, `{"$ref": "file://` + private + `"}`: false, `{"$ref": "` + private + `"}`: false,
+	} {
 		f := charttest.Chart("shop", "1.0.0")
 		f["values.schema.json"] = schema
 		c, err := new(Loader).Load(t.Context(), Reference{Chart: f.Write(t)})

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -160,7 +161,7 @@ func TestARepositorysOwnTLSSettingsAreUsed(t *testing.T) {
 	}
 	server := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(charts))
 	defer server.Close()
-	certificate := "-----BEGIN CERTIFICATE-----\n" + base64.StdEncoding.EncodeToString(server.Certificate().Raw) + "\n-----END CERTIFICATE-----\n"
+	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	authority := filepath.Join(charttest.Files{"ca.pem": certificate}.Write(t), "ca.pem")
 	for setting, trusted := range map[string]bool{"": false, "caFile: " + authority: true, "insecure_skip_tls_verify: true": true} {
 		list := fmt.Sprintf("repositories: [{name: mine, url: %q, username: me, password: %s, %s}]", server.URL, charttest.Password, setting)

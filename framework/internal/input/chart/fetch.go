@@ -132,7 +132,8 @@ func locate(ctx context.Context, ref Reference) (Reference, *repo.File, error) {
 	case registry.IsOCI(place):
 		ref.Chart = place + strings.TrimPrefix(ref.Chart, whole)
 	case digest != "" && tag+ref.Version == "":
-		return ref, nil, download.Error{URL: download.Redact(whole), Err: errors.New("it is named only by a digest, which its mirror cannot know")}
+		err := errors.New("it is named only by a digest, which its mirror cannot know")
+		return ref, nil, download.Error{URL: download.Redact(whole), Err: err}
 	default:
 		ref.Repository, ref.Chart, ref.Version = strings.TrimSuffix(place, "/"+name), name, cmp.Or(strings.TrimSuffix(tag, "latest"), ref.Version)
 	}

@@ -59,11 +59,16 @@ func IsIn(folder, path string) bool {
 }
 
 // Check refuses a path that leads out, whether by its name or through a link.
+// Git's own folder, which can hold a token, is outside too.
 func (r Roots) Check(path string) error {
 	if len(r) == 0 {
 		return nil
 	}
-	if target := realPath(path); slices.ContainsFunc(r, func(root string) bool { return IsIn(root, target) }) {
+	target := realPath(path)
+	holds := func(root string) bool {
+		return IsIn(root, target) && !strings.Contains(target[len(root):]+"/", "/.git/")
+	}
+	if slices.ContainsFunc(r, holds) {
 		return nil
 	}
 	if relative, err := filepath.Rel(r[0], filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))); err == nil {
@@ -74,9 +79,6 @@ func (r Roots) Check(path string) error {
 
 // CheckTree is Check for a path and all below it, for a reader that follows links.
 func (r Roots) CheckTree(path string) error {
-	if len(r) == 0 {
-		return nil
-	}
 	return r.checkTree(path, map[string]bool{})
 }
 

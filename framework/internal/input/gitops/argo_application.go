@@ -20,7 +20,6 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
-	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
@@ -222,16 +221,22 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 // override applies the files in which Argo CD Image Updater, among others, keeps parameters.
 func (s *applicationSource) override(ctx context.Context, dir, application string) error {
 	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + application + ".yaml"} {
-		data, err := manifest.Bytes(ctx, filepath.Join(dir, name))
+		path := filepath.Join(dir, name)
+		data, err := manifest.Bytes(ctx, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if errors.Is(err, download.ErrOutside) {
+		if err == nil {
+			data, err = manifest.CheckedText(path, data)
+		}
+		if err != nil {
 			return err
 		}
-		if err != nil || kubeyaml.Unmarshal(data, s) != nil {
-			return fmt.Errorf("%s cannot be read as an Application's source", filepath.Join(dir, name))
+		merged := *s
+		if kubeyaml.Unmarshal(data, &merged) != nil {
+			return fmt.Errorf("%s cannot be read as an Application's source", path)
 		}
+		s.Plugin, s.Helm, s.Kustomize, s.Directory = merged.Plugin, merged.Helm, merged.Kustomize, merged.Directory
 	}
 	return nil
 }

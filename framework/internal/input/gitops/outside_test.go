@@ -67,9 +67,11 @@ func readingCases() map[string]readingCase {
 				sources: [{alias: r, kind: GitRepository, name: theirs}], artifacts: [{name: a, copy: [{from: "@r/app/**", to: "@artifact/app/"}]}]}`),
 			files{"app/kustomization.yaml": "resources: [a.yaml]", "app/a.yaml": link("MARKED/object.yaml")},
 		},
-		"a linked chart":        {release(""), files{"app": link("MARKED/own")}},
-		"a link in a chart":     {release(""), chartWith("app/templates/a.yaml", link("MARKED/object.yaml"))},
-		"a link behind a link":  {release(""), plus(chartWith("app/templates/more", link("../../more")), "more/a.yaml", link("../app/MARKED/object.yaml"))},
+		"a linked chart":    {release(""), files{"app": link("MARKED/own")}},
+		"a link in a chart": {release(""), chartWith("app/templates/a.yaml", link("MARKED/object.yaml"))},
+		"a link behind a link": {
+			release(""), plus(chartWith("app/templates/more", link("../../more")), "more/a.yaml", link("MARKED/object.yaml")),
+		},
 		"a dependency":          {release(""), chartWith("app/Chart.yaml", fmt.Sprintf(dependent, "MARKED/own"))},
 		"a linked dependency":   {release(""), plus(chartWith("app/Chart.yaml", fmt.Sprintf(dependent, "../dep")), "dep", link("MARKED/own"))},
 		"valuesFiles":           {release("valuesFiles: [app/v.yaml]"), chartWith("app/v.yaml", link("MARKED/values.yaml"))},
@@ -200,6 +202,22 @@ func TestAnArtifactWritesNothingThroughALink(t *testing.T) {
 	if kept, readErr := os.ReadFile("private/a.yaml"); string(kept) != "mine" {
 		t.Errorf("the file now holds %q: %v, %v", kept, readErr, err)
 	}
+}
+
+func TestALinkThatHelmIgnoresMayLeadAnywhere(t *testing.T) {
+	f := withChart(files{".git/config": origin, "cluster/a.yaml": application("a", "source: {HERE, path: own}")}, "own")
+	f["own/.helmignore"] = "result\n.tools/"
+	f["own/result"], f["own/.tools/bin"] = charttest.LinkTo(t.TempDir()), charttest.LinkTo(t.TempDir())
+	expect(t, f, "a: a-own,mode=plain,version=0.1.0")
+}
+
+// A CI job's checkout keeps its token there.
+func TestGitsOwnFolderIsNoPartOfARepository(t *testing.T) {
+	expect(t, withChart(files{
+		".git/config": origin, ".git/token": "mine",
+		"cluster/a.yaml": application("a", `sources: [{HERE, ref: own},
+			{repoURL: 'https://git.example.invalid/near/thing', path: c, helm: {fileParameters: [{name: mode, path: $own/.git/token}]}}]`),
+	}, "near/thing/c"), "cluster/a.yaml:2: Application a: it needs .git/token, which leads outside its repository")
 }
 
 func TestAURLNamesNoFolder(t *testing.T) {

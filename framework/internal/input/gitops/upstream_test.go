@@ -180,12 +180,23 @@ func TestAChildIsNoRootForWantOfAVariable(t *testing.T) {
 
 func TestADefaultForWantOfAnOptionalSourceIsNoted(t *testing.T) {
 	result, err := resolve(t, files{
-		"cluster/a.yaml": kustomization("a", "path: apps, postBuild: {substitute: {A: b}, substituteFrom: [{kind: Secret, name: s, optional: true}]}"),
-		"apps/a.yaml":    configMap("a", `a: "${A}", b: "${SIZE:=1}"`),
+		"cluster/a.yaml": kustomization("a", `path: apps,
+			postBuild: {substitute: {A: b}, substituteFrom: [{kind: Secret, name: s, optional: true}]}`),
+		"apps/a.yaml": configMap("a", `a: "${A}", b: "${SIZE:=1}"`),
 	})
 	const want = "Kustomization a: ${SIZE} is blank or has its default, since the optional Secret s is not in this checkout"
 	if err != nil || !slices.Equal(result.Notes, []string{want}) {
 		t.Errorf("got %q, %v", result.Notes, err)
+	}
+}
+
+func TestAnOverrideFileSetsOnlyAToolsOptions(t *testing.T) {
+	f := withChart(files{".git/config": origin, "cluster/a.yaml": application("a", "source: {HERE, path: own}")}, "own")
+	f["own/.argocd-source.yaml"] = "path: elsewhere\nhelm: {releaseName: over}"
+	expect(t, f, "a: over-own,mode=plain,version=0.1.0")
+	f["own/.argocd-source.yaml"] = "helm:\n\treleaseName: over"
+	if _, err := resolve(t, f); err == nil || !strings.Contains(err.Error(), "own/.argocd-source.yaml:2: invalid YAML") {
+		t.Errorf("got %v", err)
 	}
 }
 
