@@ -68,6 +68,8 @@ type Cause struct {
 	// Message is set where the cause says more, or says it more briefly, than a result's own.
 	Message string `json:"message,omitempty"`
 	Remedy  string `json:"remedy,omitempty"`
+	// Subject is the title of the user's object that is to blame, in a result that is about no object.
+	Subject string `json:"subject,omitempty"`
 }
 
 // Error is an error whose cause is known where it arises.
@@ -101,6 +103,13 @@ func About(reason Reason, name string) Cause {
 
 // OfProgram is the cause of whatever follows from a program's exit.
 func OfProgram(name string) Cause { return Named(Other, "the program "+name) }
+
+// OfFewerNodes is the cause of whatever follows when a DaemonSet no longer matches some nodes.
+func OfFewerNodes(daemonSet fmt.Stringer) Cause {
+	cause := Named(Other, "fewer nodes for "+daemonSet.String()).Saying("It no longer matches all the nodes that it ran on.")
+	cause.Remedy = "Fit its node selector and tolerations to the nodes' new labels and taints."
+	return cause
+}
 
 // Saying returns the cause with a message.
 func (c Cause) Saying(message string) Cause {

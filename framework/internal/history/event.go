@@ -44,6 +44,9 @@ type Blocked struct {
 	Node    string        `json:"node"`
 	Cause   refusal.Cause `json:"cause"`
 	Message string        `json:"message"`
+	Pod     types.UID     `json:"pod,omitempty"`
+	// Budget is set if the cause is one budget.
+	Budget Ref `json:"budget,omitzero"`
 	// BarePod is set if the cause is its lack of a controller.
 	BarePod *Ref `json:"barePod,omitempty"`
 	// PlatformForces says that the real upgrade would force it out too.

@@ -74,11 +74,13 @@ type Prepared struct {
 	// Skipped is what the GitOps folders ask for, and could not be resolved.
 	Skipped []gitops.Skipped
 	// Nodes is those that get labels, taints or capacity.
-	Nodes    []nodes.Node
-	CacheDir string
-	Sources  *download.Sources
-	Store    *release.Store
-	Kind     kind.Options
+	Nodes []nodes.Node
+	// GuessedLabels are those that simulated workers have only because workloads select them.
+	GuessedLabels []string
+	CacheDir      string
+	Sources       *download.Sources
+	Store         *release.Store
+	Kind          kind.Options
 
 	// fromSource says that the starting version is the snapshot's.
 	fromSource bool

@@ -2,6 +2,8 @@ package input
 
 import (
 	"errors"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,12 +38,16 @@ func (p *Prepared) fitNodes() error {
 			request.Settings = append(slices.Clip(request.Settings), nodes.Setting{Key: role})
 		}
 	}
+	for _, key := range p.labelsSetByCommands() { // Then no pool has them, and a new node comes without.
+		request.Settings = append(slices.Clip(request.Settings), nodes.Setting{Key: key})
+	}
 	if topology.SimulatedNodes && !p.Plan.WorkersGiven {
 		request.Most = plan.MaxWorkers
 	}
 	var workers []nodes.Node
 	if p.Copy == nil || len(p.Copy.Workers) == 0 {
 		workers = nodes.Fit(objects, request)
+		p.GuessedLabels = labelKeys(workers)
 	} else {
 		workers = p.sourceWorkers()
 	}
@@ -63,6 +69,39 @@ func (p *Prepared) fitNodes() error {
 		p.Progress.Sayf("  %s: %s", node.Name, textutil.Shorten(strings.Join(node.Details(), ", "), 500))
 	}
 	return nil
+}
+
+var (
+	labelsNodes     = regexp.MustCompile(`\blabel\s[^\n;&|]*\b(no|nodes?)\b[^\n;&|]*`)
+	labelAssignment = regexp.MustCompile(`(-l|--selector)?\s+["']?([a-zA-Z0-9][\w./-]*)=`)
+)
+
+// labelsSetByCommands reads the commands' own texts, and not the scripts that they call.
+func (p *Prepared) labelsSetByCommands() (keys []string) {
+	commands := slices.Clone(p.Plan.Checks)
+	for _, e := range p.Plan.Install {
+		commands = append(commands, e.Setup)
+	}
+	for _, command := range labelsNodes.FindAllString(strings.Join(commands, "\n"), -1) {
+		for _, match := range labelAssignment.FindAllStringSubmatch(command, -1) {
+			if match[1] == "" {
+				keys = append(keys, match[2])
+			}
+		}
+	}
+	return keys
+}
+
+// labelKeys leaves out those that every kubelet or cloud sets.
+func labelKeys(workers []nodes.Node) []string {
+	keys := map[string]string{}
+	for _, worker := range workers {
+		maps.Copy(keys, worker.Labels)
+	}
+	maps.DeleteFunc(keys, func(key, _ string) bool {
+		return strings.Contains(key, "kubernetes.io/") && !strings.HasPrefix(key, "node-role.")
+	})
+	return slices.Sorted(maps.Keys(keys))
 }
 
 func takesAnyPod(node nodes.Node) bool {

@@ -14,7 +14,7 @@ func (in *Installation) View(ctx context.Context) (*observe.View, error) {
 	view := &observe.View{
 		Stage: observe.Stage{ID: in.Status.StageID, Step: in.Status.Step, Next: in.Status.Next}, RunID: in.Status.RunID,
 		RealNodes: in.Status.RealNodes, Managed: in.Status.Managed, ReadyTimeout: in.ReadyTimeout,
-		API: in.Server, Oldest: in.oldest, Newest: in.newest, Limit: in.Limit, Warn: in.Warn, Sources: in.sources(),
+		API: in.Server, Oldest: in.oldest, Newest: in.newest, Limit: in.Limit, Warn: in.Warn, Sources: in.sources(), ForcedDown: in.Status.ForcedDown,
 	}
 	err := in.watchOperands(ctx)
 	if err != nil {

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -18,6 +19,9 @@ func (j *judge) drainResults() []report.Result {
 	var lines []string
 	seen := map[string]bool{}
 	for _, b := range j.blocked {
+		if o := cmp.Or(j.objects[b.Budget], j.ownerOf[b.Pod]); o != nil {
+			b.Cause.Subject = o.title
+		}
 		switch {
 		case seen[b.Cause.ID], b.BarePod != nil && j.objects[*b.BarePod] == nil:
 		case b.BarePod != nil && !j.replacesNodes():

@@ -23,7 +23,7 @@ type findings struct {
 	deletedBy, createdBy *cause
 	// lost and moved name its pods that went without a cause, and with a drain.
 	lost, moved, restarts []string
-	rolledOut             bool
+	rolledOut, gotPod     bool
 	podLines              []string
 	// podCause is who first made its pods go, and podAction is how.
 	podCause  *cause
@@ -116,12 +116,19 @@ func causesOf(o *object) (causes []refusal.Cause) {
 	}
 	switch {
 	case len(causes) > 0: // What happened to its pods follows from that.
+	case o.lostNodes():
+		causes = append(causes, refusal.OfFewerNodes(o.Object))
 	case o.podCause != nil:
 		add("pods replaced", o.Object.Kind, o.podCause.by.User)
 	default:
 		add("restarted", o.Object)
 	}
 	return causes
+}
+
+// lostNodes reports whether a DaemonSet's controller has removed pods, and made none.
+func (o *object) lostNodes() bool {
+	return o.Object.Is("apps", "DaemonSet") && o.podCause != nil && o.podCause.by.IsKubernetes() && len(o.lost) > 0 && !o.gotPod
 }
 
 // onlyByUpdate reports whether all that happened followed from the harmless update.
@@ -182,6 +189,8 @@ func (j *judge) podFindings(o *object) []string {
 	}
 	var found []string
 	switch {
+	case o.lostNodes():
+		found = append(found, "it has lost "+textutil.Sentence(lost, mostListed)+", and got no new pod")
 	case len(lost) == 1:
 		found = append(found, fmt.Sprintf("its pod %s was replaced%s", lost[0], strings.Replace(because, "deleted them", "deleted it", 1)))
 	case len(lost) > 1:

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
@@ -35,6 +37,7 @@ type Verdict struct {
 func Stage(h history.History, stage string) Verdict {
 	j := &judge{effects: indexEffects(h.Effects), objects: map[history.Ref]*object{}, programs: map[string][]string{}}
 	j.calls, j.commandWrites = map[callSort]*callRecord{}, map[string]time.Time{}
+	j.ownerOf = map[types.UID]*object{}
 	j.loopState = newLoopState(h)
 	for _, event := range h.Events {
 		j.enter(event.Stage)
@@ -52,6 +55,8 @@ type judge struct {
 	effects effects
 	objects map[history.Ref]*object
 	order   []*object
+	// ownerOf also holds the pods that have gone.
+	ownerOf map[types.UID]*object
 	// programs holds, for each user, the programs that call as it.
 	programs map[string][]string
 	// clock counts events, to order requests against the objects' times of rest.

@@ -19,6 +19,7 @@ type container struct {
 }
 
 func (j *judge) seePod(o *object, pod history.Pod, at time.Time) {
+	j.ownerOf[pod.UID] = o
 	switch pod.Change {
 	case history.PodPresent:
 		o.pods[pod.UID], o.revisions[pod.Revision] = true, true
@@ -39,7 +40,7 @@ func (j *judge) seePod(o *object, pod history.Pod, at time.Time) {
 func (j *judge) seePodCreated(o *object, pod history.Pod, at time.Time) {
 	isNew := pod.Revision != "" && len(o.revisions) > 0 && !o.revisions[pod.Revision]
 	o.pods[pod.UID], o.revisions[pod.Revision] = true, true
-	o.podLines = append(o.podLines, "+ "+describe(pod))
+	o.podLines, o.gotPod = append(o.podLines, "+ "+describe(pod)), true
 	// A new node's daemon pod has the newest revision, which the others need not have.
 	if !isNew || o.starting || pod.Daemon && j.effects.declared[declaration{kind: history.AddsNode, stage: j.stage}] {
 		return

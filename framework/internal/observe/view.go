@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/history"
@@ -39,6 +40,8 @@ type View struct {
 	// Objects are the user's, as they were read at rest before any check touched them.
 	Objects []*Reading
 	Sources []Source
+	// ForcedDown lists the controllers whose last ready pod the step has forced out.
+	ForcedDown []types.UID
 	// API is the server that has just changed, or else the newest.
 	API, Oldest, Newest API
 	Baseline            Baseline

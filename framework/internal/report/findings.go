@@ -156,8 +156,8 @@ func (g *grouping) add(kind FindingKind, stage *Stage, result *Result, cause ref
 	if member := (membership{finding: f, result: result.Name}); !g.has[member] {
 		g.has[member], f.Results = true, append(f.Results, result.Name)
 	}
-	if member := (membership{finding: f, title: result.Subject}); !g.has[member] && result.Subject != "" {
-		g.has[member], f.Subjects = true, append(f.Subjects, result.Subject)
+	if member := (membership{finding: f, title: cmp.Or(result.Subject, cause.Subject)}); !g.has[member] && member.title != "" {
+		g.has[member], f.Subjects = true, append(f.Subjects, member.title)
 	}
 	return f, isNew
 }

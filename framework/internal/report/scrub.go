@@ -31,7 +31,7 @@ func (r *Report) scrub() {
 				hide(&result.Name)
 			}
 			editEach(&result.Evidence, func(e *Evidence) { hide(&e.Text) })
-			editEach(&result.Causes, func(c *refusal.Cause) { hide(&c.Name, &c.Message, &c.Remedy) })
+			editEach(&result.Causes, func(c *refusal.Cause) { hide(&c.Name, &c.Message, &c.Remedy, &c.Subject) })
 		}
 	}
 	editEach(&r.Limits, func(limit *string) { hide(limit) })

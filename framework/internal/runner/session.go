@@ -28,6 +28,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/walk"
 	"github.com/skewwalk/skewwalk/internal/addon"
 	"github.com/skewwalk/skewwalk/internal/textfile"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // Outcome is a finished run.
@@ -88,6 +89,9 @@ func newReport(p *input.Prepared, started time.Time) *report.Report {
 	r.Limits = slices.DeleteFunc([]string{p.Plan.Capabilities().Limit, p.Plan.Imitation(), p.Excluded()}, func(limit string) bool { return limit == "" })
 	if slices.ContainsFunc(p.Templates, func(t addon.Template) bool { return t.NeedsOpenShift }) {
 		r.Limits = append(r.Limits, "OpenShift's controllers did not run: a Template's DeploymentConfigs, builds and image triggers were only stored")
+	}
+	if len(p.GuessedLabels) > 0 && p.Plan.Imitated().Replace != nil {
+		r.Limits = append(r.Limits, "Your pools were assumed to give new nodes the labels that workloads select: "+textutil.Sentence(p.GuessedLabels, 5))
 	}
 	for _, defect := range p.Plan.Defects {
 		r.Limits = append(r.Limits, "The simulated defect "+defect+" was switched on")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -28,9 +29,16 @@ const leastForceTime = 2 * time.Minute
 func (s *supervisor) force(ctx context.Context, node string, pods []corev1.Pod, evict eviction) error {
 	ctx, cancel := await.Limit(ctx, max(2*s.config.DrainTimeout, leastForceTime))
 	defer cancel()
-	err := forEach(ctx, pods, func(pod corev1.Pod) error {
+	stranded, err := s.withNowhereToGo(ctx, node)
+	if err != nil {
+		return err
+	}
+	err = forEach(ctx, pods, func(pod corev1.Pod) error {
 		err := evict(ctx, pod)
 		if refusal.Is(err, refusal.Budget) {
+			if owner := metav1.GetControllerOf(&pod); owner != nil && stranded[owner.UID] {
+				s.update(func(status *control.Status) { status.ForcedDown = append(status.ForcedDown, owner.UID) })
+			}
 			return s.deleteBlocked(ctx, node, pod, refusal.Classify(err), err.Error())
 		}
 		return err
@@ -59,6 +67,20 @@ func (s *supervisor) force(ctx context.Context, node string, pods []corev1.Pod, 
 	})
 }
 
+// withNowhereToGo returns the controllers that have a pod which fits no node, and no ready pod but on this one.
+func (s *supervisor) withNowhereToGo(ctx context.Context, node string) (map[types.UID]bool, error) {
+	var pods corev1.PodList
+	err := s.client.List(ctx, &pods)
+	stranded, elsewhere := map[types.UID]bool{}, map[types.UID]bool{}
+	for _, pod := range pods.Items {
+		if owner := metav1.GetControllerOf(&pod); owner != nil {
+			elsewhere[owner.UID] = elsewhere[owner.UID] || pod.Spec.NodeName != node && kube.PodReady(&pod)
+			stranded[owner.UID] = (stranded[owner.UID] || kube.WhyUnscheduled(&pod) != "") && !elsewhere[owner.UID]
+		}
+	}
+	return stranded, err
+}
+
 // forcingKnown does not wait again for a budget that has blocked a drain for its whole time.
 func (s *supervisor) forcingKnown(node string, evict eviction) eviction {
 	return func(ctx context.Context, pod corev1.Pod) error {
@@ -78,7 +100,11 @@ func (s *supervisor) isKnownBlocker(cause refusal.Cause) bool {
 
 func (s *supervisor) deleteBlocked(ctx context.Context, node string, pod corev1.Pod, cause refusal.Cause, message string) error {
 	s.update(func(*control.Status) { s.blockers[cause.ID] = true })
-	s.log.Record(history.Event{Blocked: &history.Blocked{Node: node, Cause: cause, Message: message, PlatformForces: s.config.Platform.Forces}})
+	blocked := &history.Blocked{Node: node, Pod: pod.UID, Cause: cause, Message: message, PlatformForces: s.config.Platform.Forces}
+	if cause.Reason == refusal.Budget && cause.Name != "" {
+		blocked.Budget = history.Ref{Group: "policy", Kind: "PodDisruptionBudget", Namespace: pod.Namespace, Name: path.Base(cause.Name)}
+	}
+	s.log.Record(history.Event{Blocked: blocked})
 	if cause.Reason == refusal.Budget {
 		s.noteEvicted(pod)
 		return client.IgnoreNotFound(s.client.Delete(ctx, &pod))
@@ -112,7 +138,7 @@ func (s *supervisor) noteBarePods(node string, pods []corev1.Pod) {
 		cause := refusal.About(refusal.BlocksDrain, pod.Namespace+"/"+pod.Name).Saying(message)
 		cause.Remedy = "Run it from a Deployment or a StatefulSet."
 		s.log.Record(history.Event{Blocked: &history.Blocked{
-			Node: node, Cause: cause, Message: message, BarePod: &history.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name},
+			Node: node, Pod: pod.UID, Cause: cause, Message: message, BarePod: &history.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name},
 		}})
 	}
 }

@@ -29,6 +29,7 @@ const canaryLimit = 2 * time.Minute
 func (s *supervisor) takeStep(ctx context.Context, step skew.Step) error {
 	ctx, cancel := await.Limit(ctx, s.config.StepTimeout)
 	defer cancel()
+	s.update(func(status *control.Status) { status.ForcedDown = nil })
 	switch {
 	case step.Kind == skew.StepAddons && step.Rollback:
 		return s.addons.moveTo(ctx, addon.OldRelease)

@@ -145,7 +145,7 @@ func (s *supervisor) snapshot() control.Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := s.status
-	status.Addons, status.Evicted = known, slices.Clone(status.Evicted)
+	status.Addons, status.Evicted, status.ForcedDown = known, slices.Clone(status.Evicted), slices.Clone(status.ForcedDown)
 	if s.dead.Err() != nil {
 		status.Died = new(s.death())
 	}

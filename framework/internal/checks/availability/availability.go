@@ -37,8 +37,7 @@ func coverage(view *observe.View, r *observe.Reading) observe.Observation {
 	o.Stored = &observe.Stored{Fields: fields.Fields{"nodes": fmt.Sprint(now)}}
 	if stored := view.Baseline.Record(o.Key).Stored; stored != nil {
 		if before, _ := strconv.ParseInt(stored.Fields["nodes"], 10, 64); now < before {
-			cause := refusal.Named(refusal.Other, "fewer nodes for "+r.Title)
-			cause.Remedy = "Fit its node selector and tolerations to the nodes' new labels and taints."
+			cause := refusal.OfFewerNodes(r.Ref)
 			o.Answer = observe.Because(observe.Refused, cause, "%s ran on %d nodes at the baseline, and now matches %d.", r.Ref, before, now)
 		}
 	}

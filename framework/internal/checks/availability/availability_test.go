@@ -3,7 +3,10 @@ package availability
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
 	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
@@ -12,6 +15,8 @@ import (
 )
 
 const service = `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}}}`
+
+const deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, template: {metadata: {labels: {app: web}}}}}`
 
 func pod(app, more string) string {
 	return `{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {app: ` + app + `}}, spec: {containers: [{name: a` + more + `}]},
@@ -40,7 +45,10 @@ func TestAServiceNeedsABudgetThatKeepsOneOfItsPods(t *testing.T) {
 		"in place":                     {"kubeadm", []string{web, web}, nil, ""},
 		"a pause":                      {"eks", []string{web, web}, nil, "changed outage Service/web"},
 		"a pause that is too short":    {"eks", []string{slow, slow}, nil, fails + "no PodDisruptionBudget, and take 1m30s"},
-		"a pause, and one node":        {"eks", []string{web, web}, &snapshot.Origin{PodsShareNode: true}, fails + "no PodDisruptionBudget, and share a node"},
+		"more nodes in the source":     {"eks", []string{slow, slow}, &snapshot.Origin{PodNodes: 3}, "changed outage Service/web"},
+		"one pod of two is left":       {"gke", []string{web, deployment}, nil, fails + "no PodDisruptionBudget"},
+		"a budget for each pod":        {"gke", []string{web, pod("web, v: two", ""), budgetOf("{matchLabels: {v: two}}", 0)}, nil, fails + "no PodDisruptionBudget in common"},
+		"a pause, and one node":        {"eks", []string{web, web}, &snapshot.Origin{PodNodes: 1}, fails + "no PodDisruptionBudget, and share a node"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := observetest.NewWalk(t, append(c.objects, service)...)
@@ -62,4 +70,15 @@ func TestADaemonSetThatMatchesFewerNodesFails(t *testing.T) {
 	w.Expect(t, check, observetest.APIServer)
 	w.View.Objects[0].Live = observetest.Decode(t, fmt.Sprintf(set, 2))
 	w.Expect(t, check, observetest.APIServer, "failed DaemonSet/a covers as many nodes")
+}
+
+func TestAServiceFailsWhenItsLastPodIsForcedOutOrNoneComesBack(t *testing.T) {
+	const fails = "failed Service/web keeps a ready endpoint: "
+	owned := strings.Replace(pod("web", ""), "name: a,", "name: a, ownerReferences: [{uid: set, controller: true}],", 1)
+	w, check := observetest.NewWalk(t, service, deployment, budgetOf("{}", 1), owned, owned), Check{}
+	w.Expect(t, check, observetest.Drain)
+	w.View.ForcedDown = []types.UID{"set"}
+	w.Expect(t, check, observetest.Drain, fails+"Service web is left without a ready endpoint: its last pod was forced out")
+	w.Stored, w.Admit = w.Stored[:3], observetest.Refusing("create", "Pod", observetest.ErrDenied)
+	w.Expect(t, check, observetest.Drain, fails+"It has no ready endpoint, and a new pod is refused")
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/skewwalk/skewwalk/framework/internal/checks/copies"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
@@ -22,7 +23,7 @@ import (
 // depend on where the scheduler put the pods and on the pause for the checks, and a real upgrade has neither.
 func (c Check) services(ctx context.Context, view *observe.View) (observed []observe.Observation) {
 	var single, unprotected []string
-	read := map[string]*namespace{}
+	read, workloads := map[string]*namespace{}, indexWorkloads(view.Objects)
 	for _, r := range view.Objects {
 		if !r.Is("", "Service") || r.Live == nil {
 			continue
@@ -35,17 +36,19 @@ func (c Check) services(ctx context.Context, view *observe.View) (observed []obs
 			read[r.Namespace] = readNamespace(ctx, view.API, r.Namespace)
 		}
 		o, in := observe.Observation{Question: r.Question("keeps a ready endpoint"), Answer: observe.Accept}, read[r.Namespace]
-		pods := in.pods.Matching(selector)
-		ready := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !kube.PodReady(pod) })
-		switch kept := slices.ContainsFunc(ready, staysPut) || in.keepsOneOf(ready); {
+		pods, behind := in.pods.Matching(selector), workloads.matching(r.Namespace, selector)
+		ready, wanted := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !kube.PodReady(pod) }), max(len(pods), replicas(behind))
+		switch {
 		case in.err != nil:
 			o.Answer = observe.Of(in.err, "Its pods and budgets cannot be listed")
-		case len(pods) == 0:
+		case wanted == 0:
 			continue
 		case len(ready) == 0:
-			o.Answer = noneReady(view, o.Question, pods[0])
-		case kept:
-		case len(pods) == 1:
+			o.Answer = noneReady(ctx, view, o.Question, pods, behind)
+		case wanted > 1 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !slices.Contains(view.ForcedDown, controllerOf(pod).UID) }):
+			o.Answer = forcedDown(r)
+		case in.keepsOneOf(ready), slices.ContainsFunc(ready, staysPut) && (wanted > 1 || c.Platform.Replace == nil):
+		case wanted == 1:
 			single = append(single, r.Title)
 			continue
 		case c.Platform.Replace == nil:
@@ -54,7 +57,7 @@ func (c Check) services(ctx context.Context, view *observe.View) (observed []obs
 		case len(view.Step.Replaces) == 0: // A control-plane node is drained in place. The outage belongs to the workers' steps.
 			continue
 		default:
-			o = c.outage(r, o.Question, pods, in)
+			o = c.outage(r, o.Question, pods, wanted, in)
 		}
 		observed = append(observed, o)
 	}
@@ -67,36 +70,53 @@ func (c Check) services(ctx context.Context, view *observe.View) (observed []obs
 	return observed
 }
 
-// staysPut reports whether no drain evicts a pod.
-func staysPut(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind == "DaemonSet"
+func controllerOf(pod *corev1.Pod) metav1.OwnerReference {
+	return ptr.Deref(metav1.GetControllerOf(pod), metav1.OwnerReference{})
 }
 
-// noneReady has the cause that the pod's workload has, so that both are one finding.
-func noneReady(view *observe.View, q observe.Question, pod *corev1.Pod) observe.Answer {
-	why := kube.WhyUnscheduled(pod)
-	if why == "" || view.Baseline.Record(q.BaselineKey()).State != observe.Accepted {
-		return observe.Exclude("none of its pods is ready, which is for their workload's results to report")
+// staysPut reports whether no drain evicts a pod.
+func staysPut(pod *corev1.Pod) bool { return controllerOf(pod).Kind == "DaemonSet" }
+
+func forcedDown(service *observe.Reading) observe.Answer {
+	const why = "its last pod was forced out while no other node had room for a new one"
+	cause := refusal.Named(refusal.Unprotected, why).Saying("It is left without a ready endpoint: " + why + ".")
+	cause.Remedy = "Let a new node come first, with a surge of 1 or more, or add a node to the pool."
+	return observe.Because(observe.Refused, cause, "%s is left without a ready endpoint: %s.", service.Ref, why)
+}
+
+// noneReady has the cause that the pods' workload has, so that both are one finding.
+func noneReady(ctx context.Context, view *observe.View, q observe.Question, pods []*corev1.Pod, behind []*observe.Reading) observe.Answer {
+	wasAccepted := func(q observe.Question) bool { return view.Baseline.Record(q.BaselineKey()).State == observe.Accepted }
+	switch {
+	case !wasAccepted(q) && !slices.ContainsFunc(behind, func(r *observe.Reading) bool { return wasAccepted(r.Question("is ready")) }):
+	case len(pods) == 0:
+		if _, err := view.API.Create(ctx, copies.PodOf(behind[0].Object, behind[0].Live), nil, observe.DryRun); refusal.Is(err, refusal.Denied, refusal.WebhookDown) {
+			return observe.Of(err, "It has no ready endpoint, and a new pod is refused")
+		}
+	case kube.WhyUnscheduled(pods[0]) != "":
+		return observe.Because(observe.Refused, copies.UnscheduledCause(kube.WhyUnscheduled(pods[0])), "It has no ready endpoint: %s", kube.DescribePod(pods[0]))
 	}
-	return observe.Because(observe.Refused, copies.UnscheduledCause(why), "It has no ready endpoint: %s", kube.DescribePod(pod))
+	return observe.Exclude("none of its pods is ready, which is for their workload's results to report")
 }
 
 // outage is certain unless the platform's pause between nodes may be enough for a new pod.
-func (c Check) outage(r *observe.Reading, q observe.Question, pods []*corev1.Pod, in *namespace) observe.Observation {
+func (c Check) outage(r *observe.Reading, q observe.Question, pods []*corev1.Pod, wanted int, in *namespace) observe.Observation {
 	why, remedy := "no PodDisruptionBudget", "Add a PodDisruptionBudget with maxUnavailable: 1 that selects them."
-	if b := in.budgets[pods[0]]; b != nil {
+	switch b := in.budgets[pods[0]]; {
+	case slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return in.budgets[pod] != b && kube.PodReady(pod) }):
+		why, remedy = "no PodDisruptionBudget in common", "Select them all by one PodDisruptionBudget with maxUnavailable: 1, and by no other."
+	case b != nil:
 		why, remedy = "the PodDisruptionBudget "+b.name+", which lets them all go", "Give that budget maxUnavailable: 1."
 	}
-	startsIn, shareNode := startDelay(pods[0]), false
-	if r.Origin != nil {
-		startsIn, shareNode = max(startsIn, r.Origin.PodsStartIn), r.Origin.PodsShareNode
+	startsIn, nodes := startDelay(pods[0]), wanted
+	if r.Origin != nil { // The copy may have fewer pods and nodes.
+		startsIn, nodes = max(startsIn, r.Origin.PodsStartIn), cmp.Or(r.Origin.PodNodes, wanted)
 	}
-	pauses := c.Platform.Pause * time.Duration((len(pods)-1)/c.Platform.Replace.AtOnce())
+	pauses := c.Platform.Pause * time.Duration((nodes-1)/c.Platform.Replace.AtOnce())
 	how := "so the last is evicted before the first is back"
 	switch {
 	case c.Platform.Pause == 0:
-	case shareNode:
+	case nodes == 1:
 		how = "and share a node in the source, so one drain evicts them all"
 	case startsIn > pauses && startsIn > 0:
 		how = fmt.Sprintf("and take %s to start, so the last is evicted before the first is back", startsIn)
@@ -109,7 +129,7 @@ func (c Check) outage(r *observe.Reading, q observe.Question, pods []*corev1.Pod
 	cause := refusal.Named(refusal.Unprotected, why+how)
 	cause.Message, cause.Remedy = fmt.Sprintf("It is left without a ready endpoint: its pods have %s, %s.", why, how), remedy
 	return observe.Observation{Question: q, Answer: observe.Because(observe.Refused, cause,
-		"%s is left without a ready endpoint: its %d pods have %s, %s. %s", r.Ref, len(pods), why, how, remedy)}
+		"%s is left without a ready endpoint: its %d pods have %s, %s. %s", r.Ref, wanted, why, how, remedy)}
 }
 
 // startDelay is the least time that a pod's probes keep it from being ready.

@@ -82,6 +82,8 @@ func handleCopy(ctx context.Context, view *observe.View, c *copies.Workload, bef
 	switch manager := cmp.Or(kube.Text(c.Spec, "managedBy"), batchv1.JobControllerName); {
 	case manager != batchv1.JobControllerName:
 		return nil, observe.Exclude("it is managed by " + manager)
+	case c.GetKind() == "DaemonSet" && c.Original.Live != nil && kube.Number(c.Original.Live.Object, "status", "desiredNumberScheduled") == 0:
+		return nil, observe.Exclude(`it matches no node, as "can get new pods" reports`)
 	case c.PodRefusal != nil:
 		return nil, observe.Of(c.PodRefusal, "A pod from its template is refused")
 	case c.Original.Unready != nil && !view.RealNodes && before.State != observe.Accepted:

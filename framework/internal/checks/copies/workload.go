@@ -20,7 +20,6 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
 	"github.com/skewwalk/skewwalk/internal/kube"
-	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
 // Label holds a copy's name, on its pods and whatever else inherits their labels.
@@ -194,10 +193,4 @@ func (c *Workload) Pin(node string) error {
 	term := map[string]any{"matchFields": []any{map[string]any{"key": metav1.ObjectNameField, "operator": "In", "values": []any{node}}}}
 	delete(c.Pod, "topologySpreadConstraints") // That node may be in none of their domains.
 	return unstructured.SetNestedSlice(c.Pod, []any{term}, "affinity", "nodeAffinity", required, "nodeSelectorTerms")
-}
-
-// UnscheduledCause is the cause for what the scheduler says of a pod.
-func UnscheduledCause(why string) refusal.Cause {
-	why, _, _ = strings.Cut(why, " preemption:")
-	return refusal.NewCause(refusal.Other, why)
 }

@@ -138,7 +138,7 @@ func (a *asking) place(c *copies.Workload) observe.Answer {
 	case len(a.Step.Replaces) > 0 && a.RealNodes && slices.Contains(eligible, a.Step.Replaces[0].New):
 		err = c.Pin(a.Step.Replaces[0].New)
 	case c.Original.Kind == "DaemonSet" && len(eligible) == 0:
-		return observe.Because(observe.Skipped, refusal.Named(refusal.Other, "no node"), "no node matches it")
+		return observe.Because(observe.Skipped, refusal.OfFewerNodes(c.Original.Ref), "no node matches it")
 	case c.Original.Kind == "DaemonSet":
 		err = c.Pin(eligible[len(eligible)-1])
 	}

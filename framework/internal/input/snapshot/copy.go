@@ -41,9 +41,9 @@ type Origin struct {
 	Owners    []Owner
 	// Doubt is a sentence, if the copy lacks something that may let its pods in.
 	Doubt string
-	// PodsShareNode and PodsStartIn are set on a Service.
-	PodsShareNode bool
-	PodsStartIn   time.Duration
+	// PodNodes, the number of nodes that its pods ran on, and PodsStartIn are set on a Service.
+	PodNodes    int
+	PodsStartIn time.Duration
 }
 
 // Owner is a reference whose UID is still the source's.

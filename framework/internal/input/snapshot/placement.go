@@ -70,7 +70,7 @@ func (c *Copy) learnFromPods(objects []manifest.Object, pods []corev1.Pod) {
 			}
 		}
 		origin := c.Origins[history.RefOf(o.Unstructured)]
-		if origin.PodsShareNode = len(nodes) == 1; len(starts) > 0 {
+		if origin.PodNodes = len(nodes); len(starts) > 0 {
 			origin.PodsStartIn = slices.Min(starts)
 		}
 	}
@@ -86,6 +86,9 @@ func (c *Copy) keepVolumesInPlace(objects []manifest.Object, options Options) {
 		isNode[node.Name], isNode[node.Labels[corev1.LabelHostname]] = true, true
 	}
 	for _, v := range typed[corev1.PersistentVolume](objects, "PersistentVolume") {
+		if v.Spec.HostPath != nil && v.Spec.NodeAffinity == nil { // Its class tells more than that.
+			continue
+		}
 		text, _ := json.Marshal(v.Spec.NodeAffinity) // It has come from JSON.
 		if affinities[v.Name] = string(text); v.Spec.NodeAffinity == nil || v.Spec.NodeAffinity.Required == nil {
 			continue

@@ -98,8 +98,10 @@ type Status struct {
 	AgentImages map[string]string
 	Addons      []Addon
 	// Evicted lists every pod that a drain has removed so far.
-	Evicted  []types.UID
-	Warnings []string
+	Evicted []types.UID
+	// ForcedDown lists the controllers whose last ready pod the step has forced out, while no new one fitted a node.
+	ForcedDown []types.UID
+	Warnings   []string
 	// Died is nil unless something has.
 	Died *Death
 }
