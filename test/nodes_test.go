@@ -31,6 +31,20 @@ func TestABudgetKeepsAServiceThroughReplacements(t *testing.T) {
 		"--check", onlyNew).passes().has("passed", "Service/checkout keeps a ready endpoint")
 }
 
+func TestStatefulSetsWithBudgetsAreDrainedWithoutDelay(t *testing.T) {
+	withClusters(t)
+	var text strings.Builder
+	for n := range 15 {
+		fmt.Fprintf(&text, `---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: s%d}, spec: {replicas: 3, selector: {matchLabels: {app: s%[1]d}},
+  template: {metadata: {labels: {app: s%[1]d}}, spec: {containers: [{name: a, image: a}]}}}}
+---
+{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: s%[1]d}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: s%[1]d}}}}
+`, n)
+	}
+	walkCommand(t, "--from", "1.34.3", "--to", "1.34.3", "--node-strategy", "replace", "-f", writeFile(t, "sets.yaml", text.String())).run().passes()
+}
+
 func TestADiskStrandsItsPodWhenItsNodeIsReplaced(t *testing.T) {
 	inFullRun(t)
 	nodeWalk(t, "-f", nodesDir+"disk-on-one-node.yaml", "--node-strategy", "replace").finds("broken").

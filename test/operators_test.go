@@ -96,10 +96,10 @@ func TestTheUsersTemplateIsProvisionedAndBound(t *testing.T) {
 	const fresh = "The template broker provisions, binds, unbinds and deprovisions the Template note"
 	const lasting = "The template broker still binds the baseline's instance of the Template note"
 	args := []string{"--from", "1.34.3", "--template-param", `TEXT={"a": 1, "b": 2}`, "--template"}
-	walkCommand(t, append(args, writeFile(t, "note.yaml", ownTemplate))...).run().passes().only("passed", lasting, fresh).
+	walkCommand(t, append(args, writeFile(t, "note.yaml", ownTemplate))...).run().passes().only("passed", fresh, lasting).
 		exits(0, "OpenShift's controllers did not run")
 	walkCommand(t, append(args, writeFile(t, "note.yaml", strings.Replace(ownTemplate, ".data.text", ".data", 1)))...).run().exits(1).
-		only("failed", lasting, fresh)
+		only("failed", fresh, lasting)
 }
 
 func TestAFailingTemplateHidesNoOtherAndShowsNoGeneratedPassword(t *testing.T) {

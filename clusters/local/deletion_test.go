@@ -29,7 +29,7 @@ func TestASecondDeleteSparesTheNextPodOfThatName(t *testing.T) {
 	server := &onePod{}
 	for _, meta := range []metav1.ObjectMeta{{UID: "evicted", DeletionTimestamp: new(metav1.Now())}, {UID: "next"}} {
 		server.pod.ObjectMeta = meta
-		if err := (kubeletPods{server}).Delete(t.Context(), "quorum-1", metav1.DeleteOptions{}); err != nil {
+		if err := (kubeletPods{PodInterface: server}).Delete(t.Context(), "quorum-1", metav1.DeleteOptions{}); err != nil {
 			t.Fatal(err)
 		}
 	}
