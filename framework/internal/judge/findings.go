@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/internal/kube"
@@ -25,6 +27,7 @@ type findings struct {
 	lost, moved, restarts []string
 	rolledOut, gotPod     bool
 	podLines              []string
+	lastLost              types.UID
 	// podCause is who first made its pods go, and podAction is how.
 	podCause  *cause
 	podAction string
@@ -66,12 +69,25 @@ func (o *object) blame(c cause, action string) {
 
 func (j *judge) objectResults() []report.Result {
 	var results []report.Result
+	var owners []report.Result
 	for _, o := range j.order {
-		if j.objects[o.Object] == o {
+		switch {
+		case j.objects[o.Object] != o:
+		case j.rolledOperand(o) != nil: // The operand's message says more, and so comes first.
+			owners = append(owners, j.resultsOf(o)...)
+		default:
 			results = append(results, j.resultsOf(o)...)
 		}
 	}
-	return results
+	return append(results, owners...)
+}
+
+// rolledOperand returns the operand whose change is all that has happened to a custom resource's pods, or nil.
+func (j *judge) rolledOperand(o *object) *object {
+	if operand := j.ownerOf[o.lastLost]; o.Custom && len(o.edits) == 0 && operand != nil && operand.Operand && len(operand.edits) > 0 {
+		return operand
+	}
+	return nil
 }
 
 func (j *judge) resultsOf(o *object) []report.Result {
@@ -83,7 +99,7 @@ func (j *judge) resultsOf(o *object) []report.Result {
 	case message != "" && j.isOperatorsDoing(o, &result):
 	case message != "":
 		failure := result
-		failure.Status, failure.Message, failure.Causes = report.Failed, message, causesOf(o)
+		failure.Status, failure.Message, failure.Causes = report.Failed, message, causesOf(cmp.Or(j.rolledOperand(o), o))
 		if diff != "" {
 			failure.Evidence = []report.Evidence{{Title: "Diff", Text: diff}}
 		}

@@ -19,7 +19,9 @@ type container struct {
 }
 
 func (j *judge) seePod(o *object, pod history.Pod, at time.Time) {
-	j.ownerOf[pod.UID] = o
+	if j.ownerOf[pod.UID] == nil || !o.Custom {
+		j.ownerOf[pod.UID] = o
+	}
 	switch pod.Change {
 	case history.PodPresent:
 		o.pods[pod.UID], o.revisions[pod.Revision] = true, true
@@ -91,7 +93,7 @@ func (j *judge) seePodRemoved(o *object, pod history.Pod, at time.Time) {
 		o.cannotTell(fmt.Sprintf("its pod %s is gone, which its autoscaler may have done; what two phases show cannot tell", pod.Name))
 	case o.Object.Is("", "Pod") && pod.Reason == "": // The object's own deletion says it.
 	default:
-		o.lost = append(o.lost, pod.Name)
+		o.lost, o.lastLost = append(o.lost, pod.Name), pod.UID
 		o.blame(c, did)
 	}
 }

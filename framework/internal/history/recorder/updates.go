@@ -114,6 +114,9 @@ func (e auditEvent) overruledField(stored fields.Fields) string {
 	if json.Unmarshal(e.RequestObject, &sent.Object) != nil {
 		return ""
 	}
+	if sent.GetKind() != "" && e.Verb == "patch" { // An apply holds the whole object.
+		return ""
+	}
 	if e.Verb == "update" {
 		return cmp.Or(differences(fields.Of(sent), stored)...)
 	}
