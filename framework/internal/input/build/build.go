@@ -28,6 +28,8 @@ type Builder struct {
 	KubeVersion string
 	// Lacks, if set, is told of a resource that cannot be fetched, and says whether to go on without it.
 	Lacks func(file, url string, err download.Error) bool
+	// Sees, if set, is shown what is fetched or rendered.
+	Sees func(text []byte)
 
 	depth int
 }
@@ -44,7 +46,7 @@ func (b Builder) Run(ctx context.Context, dir string, edit func(*types.Kustomiza
 			data, err := b.fetch(ctx, address)
 			failed, isFetch := errors.AsType[download.Error](err)
 			if !isFetch {
-				return data, err
+				return b.seen(data), err
 			}
 			err = fmt.Errorf("%s needs %s: %w. %s", file, failed.URL, err, failed.Remedy())
 			if isResource && b.Lacks != nil && b.Lacks(file, download.Redact(address), failed) {
@@ -58,13 +60,21 @@ func (b Builder) Run(ctx context.Context, dir string, edit func(*types.Kustomiza
 			return root, filepath.Join(root, filepath.Clean("/"+below)), err
 		},
 		Chart: func(dir string, wanted types.HelmChart, globals types.HelmGlobals) ([]byte, error) {
-			return b.render(ctx, dir, wanted, globals)
+			data, err := b.render(ctx, dir, wanted, globals)
+			return b.seen(data), err
 		},
 	}.Run()
 	if lacking != nil && (err != nil || len(objects) == 0 && edit == nil && b.depth == 0) { // Nothing can be built without that.
 		return nil, lacking
 	}
 	return objects, err
+}
+
+func (b Builder) seen(text []byte) []byte {
+	if b.Sees != nil {
+		b.Sees(text)
+	}
+	return text
 }
 
 var (

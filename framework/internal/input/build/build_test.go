@@ -59,6 +59,25 @@ func TestAComponentCannotLeaveThroughALink(t *testing.T) {
 	}
 }
 
+const builtin = "{apiVersion: builtin, metadata: {name: a}, kind: "
+
+func TestAPluginsFileIsReadFromItsMirror(t *testing.T) {
+	const files = "http://127.0.0.1:1/files"
+	dir := charttest.Files{
+		"app/kustomization.yaml": "generators: [../plugins]", "plugins/kustomization.yaml": "resources: [a.yaml]",
+		"plugins/a.yaml": builtin + "ConfigMapGenerator, files: ['" + files + "/a.yaml']}", "mirror/a.yaml": "mirrored",
+	}.Write(t)
+	mirror, err := download.ParseMirror(files+"=mirror", dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx := download.With(t.Context(), &download.Sources{Offline: true, Mirrors: []download.Mirror{mirror}})
+	objects, err := (Builder{}).Run(ctx, filepath.Join(dir, "app"), nil)
+	if err != nil || fmt.Sprint(objects[0].Object["data"]) != "map[a.yaml:mirrored]" {
+		t.Errorf("got %v, %v", objects, err)
+	}
+}
+
 func TestKustomizeFetchesNothingItself(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		t.Errorf("%s was fetched, though offline", r.URL)
@@ -69,8 +88,13 @@ func TestKustomizeFetchesNothingItself(t *testing.T) {
 		"resources: [URL]", "resources: [" + strings.ToUpper(server.URL) + "/upper.yaml]", "patchesStrategicMerge: [URL]",
 		"patchesJson6902: [{path: URL, target: {name: a}}]", "replacements: [{path: URL}]", "openapi: {path: URL}",
 		"secretGenerator: [{name: a, files: [URL]}]", "configMapGenerator: [{name: a, envs: [URL]}]",
+		"transformers: [plugin.yaml]", `transformers: ["` + builtin + `PatchStrategicMergeTransformer, paths: [URL]}"]`,
+		`transformers: ["` + builtin + `ReplacementTransformer, replacements: [{path: URL}]}"]`,
+		`generators: ["` + builtin + `ConfigMapGenerator, files: [URL]}"]`,
 	} {
-		dir := charttest.Files{"kustomization.yaml": strings.ReplaceAll(text, "URL", fmt.Sprintf("'%s/%d.yaml'", server.URL, n))}.Write(t)
+		withURL := strings.NewReplacer("URL", fmt.Sprintf("'%s/%d.yaml'", server.URL, n)).Replace
+		plugin := withURL(builtin + "PatchTransformer, path: URL}")
+		dir := charttest.Files{"kustomization.yaml": withURL(text), "plugin.yaml": plugin}.Write(t)
 		if _, err := (Builder{}).Run(ctx, dir, nil); !errors.Is(err, download.ErrUnreachable) {
 			t.Errorf("%s: got %v", text, err)
 		}

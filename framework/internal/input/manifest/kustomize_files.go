@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type watchedFiles struct {
 	secrets []string
 	// read is every object as its file has it, by kind.
 	read map[string][]Object
-	// made holds the files that stand for what was fetched or rendered.
+	// made holds, by name, the files that stand for what was fetched or rendered.
 	made      map[string][]byte
 	ownSchema bool
 	// components holds the repositories that components were fetched from.
@@ -40,7 +41,12 @@ func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
 	if path == filepath.Join(w.top, "kustomization.yaml") && w.build.Edit != nil && KustomizationIn(w.top) == "" {
 		return w.editKustomization(path, []byte("resources: []"))
 	}
-	if data, isMade := w.made[path]; isMade {
+	if data, isMade := w.made[filepath.Base(path)]; isMade {
+		if bytes.Contains(data, []byte("builtin")) {
+			documents, _ := parse(path, data) // Kustomize reports what it cannot read.
+			data, w.problem = w.fetchForPlugins(KustomizationIn(filepath.Dir(path)), data, documents)
+			return data, w.problem
+		}
 		return data, nil
 	}
 	if info, err := os.Stat(path); err != nil {
@@ -80,7 +86,11 @@ func (w *watchedFiles) ReadFile(path string) ([]byte, error) {
 		for _, object := range objectsOf(shown, documents) {
 			w.read[object.GetKind()] = append(w.read[object.GetKind()], object)
 		}
-		return textfile.ToUTF8(data)
+		if data, err = textfile.ToUTF8(data); err != nil {
+			return nil, err
+		}
+		data, w.problem = w.fetchForPlugins(path, data, documents)
+		return data, w.problem
 	}
 	return data, nil
 }

@@ -49,16 +49,17 @@ func (w *watchedFiles) editKustomization(path string, data []byte) ([]byte, erro
 	return json.Marshal(k)
 }
 
-// make returns the name of a file that exists only in this build, beside a kustomization.
-func (w *watchedFiles) make(beside string, data []byte) string {
-	name := fmt.Sprintf("fetched-%d.yaml", len(w.made))
-	w.made[filepath.Join(filepath.Dir(beside), name)] = data
+// make returns the name of a file that exists only in this build. It is in every folder,
+// since a plugin reads from that of the kustomization that uses it.
+func (w *watchedFiles) make(data []byte) string {
+	name := fmt.Sprintf("skewwalk-fetched-%d.yaml", len(w.made))
+	w.made[name] = data
 	return name
 }
 
 // CleanedAbs is how kustomize tells a file from a folder.
 func (w *watchedFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
-	if _, isMade := w.made[path]; isMade {
+	if _, isMade := w.made[filepath.Base(path)]; isMade {
 		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
 	}
 	dir, name, err := w.FileSystem.CleanedAbs(path)
@@ -86,7 +87,7 @@ func (w *watchedFiles) fetchInto(k *types.Kustomization, path string) (err error
 		}
 		var data []byte
 		data, err = w.build.Remote(Shown(path), entry, isResource)
-		return w.make(path, data)
+		return w.make(data)
 	}
 	for n := range k.Resources {
 		k.Resources[n] = fetch(k.Resources[n], true)
@@ -122,6 +123,14 @@ func (w *watchedFiles) fetchInto(k *types.Kustomization, path string) (err error
 	for _, list := range lists {
 		for n := range list {
 			list[n] = fetch(list[n], false)
+		}
+	}
+	for _, list := range [][]string{k.Transformers, k.Generators, k.Validators} {
+		for n := 0; n < len(list) && err == nil; n++ {
+			documents, _ := parse(path, []byte(list[n])) // It may be a file's name, and not a plugin's configuration.
+			var text []byte
+			text, err = w.fetchForPlugins(path, []byte(list[n]), documents)
+			list[n] = string(text)
 		}
 	}
 	for n := 0; n < len(k.Components) && err == nil; n++ {
@@ -189,7 +198,7 @@ func (w *watchedFiles) renderInto(k *types.Kustomization, path string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", Shown(path), err)
 		}
-		k.Resources = append(k.Resources, w.make(path, data))
+		k.Resources = append(k.Resources, w.make(data))
 	}
 	k.HelmCharts, k.HelmGlobals = nil, nil
 	return nil

@@ -1,0 +1,69 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// pluginFile is the fields in which the builtin plugins name files. Kustomize reads them without regard to case.
+	pluginFile = regexp.MustCompile(`(?i)^(paths?|targetFilePath|files|envs?|replacements)$`)
+	// pluginURL may follow the key that a generator gives the file.
+	pluginURL = regexp.MustCompile(`(?i)^(?:([\w.-]+)=)?(https?)(://.*)$`)
+)
+
+// fetchForPlugins is fetchInto for a text that may configure builtin plugins. It leaves any other as it is.
+func (w *watchedFiles) fetchForPlugins(file string, text []byte, documents []document) (_ []byte, err error) {
+	objects, changed := objectsOf(file, documents), false
+	for _, object := range objects {
+		if w.build.Remote == nil || object.GetAPIVersion() != "builtin" {
+			continue
+		}
+		replaceFiles(object.Object, "", func(field, name string) string {
+			parts := pluginURL.FindStringSubmatch(name)
+			if parts == nil || err != nil {
+				return name
+			}
+			var data []byte
+			data, err = w.build.Remote(Shown(file), strings.ToLower(parts[2])+parts[3], false)
+			if name, changed = w.make(data), true; strings.EqualFold(field, "files") {
+				return cmp.Or(parts[1], path.Base(parts[3])) + "=" + name
+			}
+			return name
+		})
+	}
+	if err != nil || !changed {
+		return text, err
+	}
+	text = nil
+	for _, object := range objects {
+		document, err := json.Marshal(object.Object)
+		if err != nil {
+			return nil, err
+		}
+		text = slices.Concat(text, []byte("---\n"), document, []byte("\n"))
+	}
+	return text, nil
+}
+
+func replaceFiles(value any, field string, replace func(field, name string) string) any {
+	switch value := value.(type) {
+	case string:
+		return replace(field, value)
+	case []any:
+		for n := range value {
+			value[n] = replaceFiles(value[n], field, replace)
+		}
+	case map[string]any:
+		for key := range value {
+			if pluginFile.MatchString(key) {
+				value[key] = replaceFiles(value[key], key, replace)
+			}
+		}
+	}
+	return value
+}
