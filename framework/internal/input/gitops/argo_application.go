@@ -3,6 +3,7 @@ package gitops
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -60,15 +62,26 @@ func (s applicationSource) chart() chart.Reference {
 
 // nilIfEmpty makes a block that sets nothing no block at all, so that the folder's files decide the tool.
 func nilIfEmpty[T any](block *T) *T {
-	if block == nil {
+	if block == nil || isEmpty(reflect.ValueOf(*block)) {
 		return nil
 	}
-	for _, field := range reflect.ValueOf(*block).Fields() {
-		if kind := field.Kind(); !field.IsZero() && (kind != reflect.Slice && kind != reflect.Map || field.Len() > 0) {
-			return block
+	return block
+}
+
+func isEmpty(value reflect.Value) bool {
+	switch value.Kind() {
+	case reflect.Slice, reflect.Map:
+		return value.Len() == 0
+	case reflect.Struct:
+		for _, field := range value.Fields() {
+			if !isEmpty(field) {
+				return false
+			}
 		}
+		return true
+	default:
+		return value.IsZero()
 	}
-	return nil
 }
 
 type applicationSource struct {
@@ -78,6 +91,16 @@ type applicationSource struct {
 	Helm      *helmOptions
 	Kustomize *kustomizeOptions
 	Directory *directoryOptions
+
+	// written is what an override file patches.
+	written []byte
+}
+
+func (s *applicationSource) UnmarshalJSON(data []byte) error {
+	type fields applicationSource
+	err := json.Unmarshal(data, (*fields)(s))
+	s.Helm, s.Kustomize, s.Directory, s.written = nilIfEmpty(s.Helm), nilIfEmpty(s.Kustomize), nilIfEmpty(s.Directory), slices.Clone(data)
+	return err
 }
 
 type kustomizeOptions struct {
@@ -85,7 +108,7 @@ type kustomizeOptions struct {
 	Images, Components                                                                              []string
 	CommonLabels, CommonAnnotations                                                                 map[string]string
 	LabelWithoutSelector, LabelIncludeTemplates, IgnoreMissingComponents, CommonAnnotationsEnvsubst bool
-	KubeVersion                                                                                     string
+	KubeVersion, Version                                                                            string
 	Patches                                                                                         []types.Patch
 	Replicas                                                                                        []struct {
 		Name  string
@@ -131,7 +154,6 @@ func (r *resolver) resolveApplication(ctx context.Context, t *task) error {
 		if slices.Contains(spec.SyncPolicy.SyncOptions, "ServerSideApply=true") {
 			unit.Manager = argoManager
 		}
-		source.Helm, source.Kustomize, source.Directory = nilIfEmpty(source.Helm), nilIfEmpty(source.Kustomize), nilIfEmpty(source.Directory)
 		if err := r.unlessSkipped(t, r.resolveSource(ctx, unit, source, spec)); err != nil {
 			return err
 		}
@@ -191,25 +213,29 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 	ctx = r.confine(ctx, root)
 	dir, err := existing(ctx, root, source.Path)
 	if err == nil {
-		err = source.override(ctx, dir, unit.Name)
+		err = r.override(ctx, &source, dir, unit)
 	}
+	expand := func(text string) string { return source.expand(text, unit, spec) }
 	var objects []manifest.Object
 	switch {
 	case err != nil:
 	case source.Plugin != nil:
 		err = skipf("it needs the plugin %s", cmp.Or(source.Plugin.Name, "that Argo CD finds for it"))
-	case source.Helm != nil, source.Kustomize == nil && source.Directory == nil && exists(filepath.Join(dir, "Chart.yaml")):
-		return r.resolveArgoChart(ctx, unit, source, spec, root)
-	case source.Kustomize != nil, source.Directory == nil && manifest.KustomizationIn(dir) != "":
+	case source.Helm != nil && source.Kustomize != nil, source.Directory != nil && (source.Helm != nil || source.Kustomize != nil):
+		err = errors.New("its source has more than one of helm, kustomize and directory, which Argo CD refuses")
+	case source.Kustomize != nil, source.Helm == nil && source.Directory == nil && manifest.KustomizationIn(dir) != "":
 		options := cmp.Or(source.Kustomize, &kustomizeOptions{})
-		for key, value := range options.CommonAnnotations {
-			if options.CommonAnnotationsEnvsubst {
-				options.CommonAnnotations[key] = source.expand(value, unit, spec)
-			}
-		}
-		objects, err = r.build(ctx, dir, cmp.Or(options.KubeVersion, r.KubeVersion), func(k *types.Kustomization) error { options.edit(k, dir); return nil })
+		options.expand(expand)
+		objects, err = r.build(ctx, dir, cmp.Or(options.KubeVersion, r.KubeVersion), func(k *types.Kustomization) error {
+			options.edit(k, dir)
+			return nil
+		})
+	case source.Helm != nil, source.Directory == nil && exists(filepath.Join(dir, "Chart.yaml")):
+		return r.resolveArgoChart(ctx, unit, source, spec, root)
 	default:
-		objects, err = readDirectory(ctx, root, dir, *cmp.Or(source.Directory, &directoryOptions{}), func(text string) string { return source.expand(text, unit, spec) })
+		options := cmp.Or(source.Directory, &directoryOptions{})
+		r.listSubmodules(ctx, unit, root, source.Path, options.Recurse)
+		objects, err = readDirectory(ctx, root, dir, *options, expand)
 	}
 	if err != nil {
 		return err
@@ -219,8 +245,8 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 }
 
 // override applies the files in which Argo CD Image Updater, among others, keeps parameters.
-func (s *applicationSource) override(ctx context.Context, dir, application string) error {
-	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + application + ".yaml"} {
+func (r *resolver) override(ctx context.Context, s *applicationSource, dir string, unit *Unit) error {
+	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + unit.Name + ".yaml"} {
 		path := filepath.Join(dir, name)
 		data, err := manifest.Bytes(ctx, path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -232,13 +258,44 @@ func (s *applicationSource) override(ctx context.Context, dir, application strin
 		if err != nil {
 			return err
 		}
-		merged := *s
-		if kubeyaml.Unmarshal(data, &merged) != nil {
+		var fields map[string]any
+		if kubeyaml.Unmarshal(data, &fields) != nil || s.patch(fields) != nil {
 			return fmt.Errorf("%s cannot be read as an Application's source", path)
 		}
-		s.Plugin, s.Helm, s.Kustomize, s.Directory = merged.Plugin, merged.Helm, merged.Kustomize, merged.Directory
+		for _, field := range unfollowed(sections[applicationKind], ".source", fields) {
+			r.skip(unit.Title, path, skipf("skewwalk does not follow its field %s", field))
+		}
 	}
 	return nil
+}
+
+// patch is a JSON merge patch that cannot move the source.
+func (s *applicationSource) patch(fields map[string]any) error {
+	text, err := json.Marshal(fields)
+	if err != nil || len(fields) == 0 {
+		return err
+	}
+	var patched applicationSource
+	if text, err = jsonpatch.MergePatch(s.written, text); err == nil {
+		err = json.Unmarshal(text, &patched)
+	}
+	patched.RepoURL, patched.Path, patched.Chart, patched.TargetRevision = s.RepoURL, s.Path, s.Chart, s.TargetRevision
+	*s = patched
+	return err
+}
+
+func (o *kustomizeOptions) expand(expand func(string) string) {
+	for n, image := range o.Images {
+		o.Images[n] = expand(image)
+	}
+	for key, value := range o.CommonLabels {
+		o.CommonLabels[key] = expand(value)
+	}
+	for key, value := range o.CommonAnnotations {
+		if o.CommonAnnotationsEnvsubst {
+			o.CommonAnnotations[key] = expand(value)
+		}
+	}
 }
 
 func (o *kustomizeOptions) edit(k *types.Kustomization, dir string) {
@@ -254,7 +311,17 @@ func (o *kustomizeOptions) edit(k *types.Kustomization, dir string) {
 	}
 	for _, image := range o.Images {
 		parsed := parseImage(image)
-		k.Images = append(slices.DeleteFunc(k.Images, func(old types.Image) bool { return old.Name == parsed.Name }), parsed)
+		var old types.Image
+		if n := slices.IndexFunc(k.Images, func(other types.Image) bool { return other.Name == parsed.Name }); n >= 0 {
+			old = k.Images[n]
+			k.Images = slices.Delete(k.Images, n, n+1)
+		}
+		for part, kept := range map[*string]string{&parsed.NewName: old.NewName, &parsed.NewTag: old.NewTag, &parsed.Digest: old.Digest} {
+			if *part == "*" {
+				*part = kept
+			}
+		}
+		k.Images = append(k.Images, parsed)
 	}
 }
 

@@ -24,20 +24,32 @@ import (
 // generator holds one sort, such as "list", and perhaps a "selector".
 type generator map[string]json.RawMessage
 
-func (g generator) sort() string {
-	for _, key := range slices.Sorted(maps.Keys(g)) {
-		if key != "selector" {
-			return key
-		}
-	}
-	return "empty"
+func (g generator) sorts() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g)), func(key string) bool { return key == "selector" || string(g[key]) == "null" })
 }
+
+func (g generator) sort() string { return append(g.sorts(), "empty")[0] }
 
 // template is the generator's own, which is laid over the set's.
 func (g generator) template() json.RawMessage {
-	var own struct{ Template json.RawMessage }
-	_ = json.Unmarshal(g[g.sort()], &own) // generate has read it.
-	return own.Template
+	var own struct{ Template map[string]any }
+	if _ = json.Unmarshal(g[g.sort()], &own); own.Template == nil { // generate has read it.
+		return nil
+	}
+	dropBlanks(own.Template)
+	text, _ := json.Marshal(own.Template) // It has come from JSON.
+	return text
+}
+
+// dropBlanks removes the fields that override nothing. Users write them because the CRD requires some.
+func dropBlanks(fields map[string]any) {
+	for key, value := range fields {
+		if items, isList := value.([]any); value == nil || value == "" || value == false || isList && len(items) == 0 {
+			delete(fields, key)
+		} else if child, isMap := value.(map[string]any); isMap && key != "valuesObject" {
+			dropBlanks(child)
+		}
+	}
 }
 
 type generatorOptions struct {
@@ -58,6 +70,9 @@ type pathRule struct {
 // generate is given, for the second generator of a matrix, what the first has given.
 func (r *resolver) generate(ctx context.Context, spec applicationSetSpec, g generator, first parameters) ([]parameters, error) {
 	var options generatorOptions
+	if sorts := g.sorts(); len(sorts) > 1 {
+		return nil, skipf("one of its generators is both %s and %s: give each its own item", sorts[0], sorts[1])
+	}
 	if !slices.Contains([]string{"list", "git", "matrix"}, g.sort()) {
 		return nil, skipf("its %s generator needs more than this checkout", g.sort())
 	}
@@ -133,7 +148,9 @@ func (s applicationSetSpec) addValues(set, first parameters, templates map[strin
 			return err
 		}
 	}
-	if len(values) > 0 {
+	if own, isMap := set["values"].(map[string]any); isMap && !s.GoTemplate { // There each key is a parameter of its own.
+		maps.Copy(own, values)
+	} else if len(values) > 0 {
 		set["values"] = values
 	}
 	return nil
@@ -177,7 +194,7 @@ func (r *resolver) generateFromGit(ctx context.Context, spec applicationSetSpec,
 		var found []parameters
 		switch {
 		case err != nil || name == ".":
-		case entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
+		case entry.IsDir() && (entry.Name() == ".git" || len(options.Directories) > 0 && strings.HasPrefix(entry.Name(), ".")):
 			return fs.SkipDir
 		case entry.IsDir() && selects(options.Directories, name, func(pattern, name string) bool { is, _ := path.Match(pattern, name); return is }):
 			found = []parameters{options.withPath(spec, parameters{}, name, "")}

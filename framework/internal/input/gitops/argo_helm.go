@@ -18,10 +18,11 @@ import (
 )
 
 type helmOptions struct {
-	ReleaseName, Namespace, Values                                     string
+	ReleaseName, Namespace, Values, Version                            string
 	ValueFiles                                                         []string
 	ValuesObject                                                       map[string]any
 	IgnoreMissingValueFiles, SkipCRDs, SkipSchemaValidation, SkipTests bool
+	PassCredentials                                                    bool
 	KubeVersion                                                        string
 	APIVersions                                                        []string
 	Parameters                                                         []struct {

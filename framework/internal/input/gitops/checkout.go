@@ -20,6 +20,10 @@ type checkout struct {
 	start string
 	// root is "" until it is known: without a .git, the first path that a source names shows it.
 	root string
+	// mayGuess is set while the paths come from the user's own files. What is fetched must not choose a folder above start.
+	mayGuess bool
+	// assumed is the top folder for the other paths, until root is known.
+	assumed string
 	// urls is its remotes, and what has been taken for it since.
 	urls []string
 	// branch is the branch or the commit that is checked out, or "".
@@ -35,7 +39,10 @@ func findCheckout(start string, note func(string)) (*checkout, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &checkout{start: start, note: note}
+	c := &checkout{start: start, assumed: start, note: note}
+	if !isDir(start) {
+		c.assumed = filepath.Dir(start)
+	}
 	for _, dir := range ancestors(start) {
 		if exists(filepath.Join(dir, ".git")) {
 			c.root = dir
@@ -121,6 +128,9 @@ func (c *checkout) roots() []string {
 	if c.root != "" {
 		return []string{c.root}
 	}
+	if !c.mayGuess {
+		return []string{c.assumed}
+	}
 	dirs := ancestors(c.start)
 	here, _ := os.Getwd()
 	if slices.Contains(dirs, here) {
@@ -138,6 +148,7 @@ func (c *checkout) holds(relative string) bool {
 func (c *checkout) rootFor(relative string) string {
 	roots := c.roots()
 	if !c.holds(relative) {
+		c.assumed = roots[0]
 		return roots[0]
 	}
 	c.root = roots[slices.IndexFunc(roots, func(dir string) bool { return exists(within(dir, relative)) })]
@@ -164,6 +175,19 @@ func existing(ctx context.Context, root, relative string) (string, error) {
 	return manifest.Shown(full), nil
 }
 
+var submodulePath = regexp.MustCompile(`(?m)^\s*path\s*=\s*(.*\S)`)
+
+// listSubmodules lists those in a folder that are not checked out, since they would pass for folders without manifests.
+func (r *resolver) listSubmodules(ctx context.Context, unit *Unit, root, relative string, recurse bool) {
+	modules, _ := manifest.Bytes(ctx, filepath.Join(root, ".gitmodules")) // Most repositories have none.
+	for _, match := range submodulePath.FindAllStringSubmatch(string(modules), -1) {
+		dir, module := within(root, relative), within(root, match[1])
+		if entries, _ := os.ReadDir(module); len(entries) == 0 && (module == dir || recurse && download.IsIn(dir, module)) {
+			r.skip(unit.Title, unit.Source, skipf("the Git submodule %s is not checked out", match[1]))
+		}
+	}
+}
+
 // mayBe reports whether a URL has the name of one of the remotes.
 func (c *checkout) mayBe(url string) bool {
 	return slices.ContainsFunc(c.urls, func(own string) bool { return path.Base(own) == path.Base(canonical(url)) })
@@ -180,6 +204,7 @@ func (r *resolver) repository(ctx context.Context, url, revision, relative strin
 	case !isOwn && !r.lastChance && len(r.checkout.urls) == 0 && sources.Locate(url) == url:
 		return "", errLater
 	}
+	r.usersOwn = false
 	root, err := sources.Git(ctx, url, revision)
 	if err == nil && !exists(within(root, relative)) {
 		return "", skipf("%s has no path %s", url, relative)

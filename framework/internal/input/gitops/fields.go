@@ -10,13 +10,6 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
-// generates holds the kinds that make objects in ways that are not followed.
-var generates = map[schema.GroupKind]bool{
-	{Group: "fluxcd.controlplane.io", Kind: "ResourceSet"}: true, {Group: "fluxcd.controlplane.io", Kind: "FluxInstance"}: true,
-	{Group: "helm.cattle.io", Kind: "HelmChart"}: true, {Group: "fleet.cattle.io", Kind: "GitRepo"}: true,
-	{Group: "kappctrl.k14s.io", Kind: "App"}: true, {Group: "templates.weave.works", Kind: "GitOpsSet"}: true,
-}
-
 // section is the fields of one part of a spec. Any other makes its object unchecked.
 type section struct {
 	followed string
@@ -25,9 +18,12 @@ type section struct {
 }
 
 var sourceSections = map[string]section{
-	"":                   {"chart directory helm kustomize path plugin ref repoURL targetRevision", "name"},
-	".directory":         {followed: "exclude include jsonnet recurse"},
-	".directory.jsonnet": {followed: "extVars libs tlas"},
+	"":                     {"chart directory helm kustomize path plugin ref repoURL targetRevision", "name"},
+	".helm.parameters":     {followed: "forceString name value"},
+	".helm.fileParameters": {followed: "name path"},
+	".kustomize.replicas":  {followed: "count name"},
+	".directory":           {followed: "exclude include jsonnet recurse"},
+	".directory.jsonnet":   {followed: "extVars libs tlas"},
 	".helm": {
 		"apiVersions fileParameters ignoreMissingValueFiles kubeVersion namespace parameters releaseName skipCrds skipSchemaValidation " +
 			"skipTests valueFiles values valuesObject", "passCredentials version",
@@ -36,6 +32,14 @@ var sourceSections = map[string]section{
 		"commonAnnotations commonAnnotationsEnvsubst commonLabels components ignoreMissingComponents images kubeVersion labelIncludeTemplates " +
 			"labelWithoutSelector namePrefix nameSuffix namespace patches replicas", "forceCommonAnnotations forceCommonLabels version",
 	},
+}
+
+var generatorSections = map[string]section{
+	".list":            {followed: "elements elementsYaml template"},
+	".git":             {"directories files pathParamPrefix repoURL revision template values", "requeueAfterSeconds"},
+	".git.directories": {followed: "exclude path"},
+	".git.files":       {followed: "exclude path"},
+	".matrix":          {followed: "generators template"},
 }
 
 // sections has each kind's by their paths below the spec.
@@ -48,7 +52,9 @@ var sections = func() map[schema.GroupKind]map[string]section {
 					"patchesJson6902 patchesStrategicMerge postBuild sourceRef suspend targetNamespace",
 				"decryption deletionPolicy force healthCheckExprs healthChecks ignore interval prune retryInterval serviceAccountName timeout validation wait",
 			},
-			".postBuild": {followed: "substitute substituteFrom substituteStrategy"},
+			".postBuild":                {followed: "substitute substituteFrom substituteStrategy"},
+			".postBuild.substituteFrom": {followed: "kind name optional"},
+			".patches":                  {followed: "patch target"},
 		},
 		helmReleaseKind: {
 			"": {
@@ -57,17 +63,23 @@ var sections = func() map[schema.GroupKind]map[string]section {
 				"driftDetection healthCheckExprs interval maxHistory persistentClient rollback serviceAccountName storageNamespace test timeout " +
 					"uninstall waitStrategy",
 			},
+			".chart":      {"spec", "metadata"},
 			".chart.spec": {"chart ignoreMissingValuesFiles sourceRef valuesFiles version", "interval reconcileStrategy verify"},
 			".install":    {"crds disableHooks disableSchemaValidation serverSideApply skipCRDs", helmAction + " replace"},
 			".upgrade": {
 				"disableSchemaValidation serverSideApply", helmAction + " chartNameChangeStrategy cleanupOnFail crds disableHooks force preserveValues",
 			},
-			".valuesFrom":              {followed: "kind literal name optional targetPath valuesKey"},
-			".postRenderers.kustomize": {followed: "images patches patchesJson6902"},
+			".valuesFrom":                      {followed: "kind literal name optional targetPath valuesKey"},
+			".postRenderers":                   {followed: "kustomize"},
+			".postRenderers.kustomize":         {followed: "images patches patchesJson6902 patchesStrategicMerge"},
+			".postRenderers.kustomize.patches": {followed: "patch target"},
 		},
+		{Group: sourceGroup, Kind: "GitRepository"}: {".ref": {followed: "branch commit name semver tag"}},
+		{Group: sourceGroup, Kind: "OCIRepository"}: {".ref": {followed: "digest semver semverFilter tag"}},
 		applicationKind: {
-			"":            {"destination source sourceHydrator sources syncPolicy", "ignoreDifferences info project revisionHistoryLimit"},
-			".syncPolicy": {"managedNamespaceMetadata syncOptions", "automated retry"},
+			"":             {"destination source sourceHydrator sources syncPolicy", "ignoreDifferences info project revisionHistoryLimit"},
+			".destination": {followed: "name namespace server"},
+			".syncPolicy":  {"managedNamespaceMetadata syncOptions", "automated retry"},
 		},
 		applicationSetKind: {"": {
 			"generators goTemplate goTemplateOptions template templatePatch",
@@ -77,6 +89,11 @@ var sections = func() map[schema.GroupKind]map[string]section {
 	for path, s := range sourceSections {
 		for _, at := range []string{".source", ".sources", ".sourceHydrator.drySource"} {
 			all[applicationKind][at+path] = s
+		}
+	}
+	for path, s := range generatorSections {
+		for _, at := range []string{".generators", ".generators.matrix.generators"} {
+			all[applicationSetKind][at+path] = s
 		}
 	}
 	return all
@@ -93,10 +110,10 @@ func unfollowed(known map[string]section, path string, value any) (paths []strin
 	s, isListed := known[path]
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		switch child := fields[name]; {
-		case child == nil || child == false || child == "", name == "values", name == "valuesObject", name == "template":
+		case child == nil || child == false || child == "":
 		case isListed && !slices.Contains(strings.Fields(s.followed+" "+s.noEffect), name):
 			paths = append(paths, "spec"+path+"."+name)
-		default:
+		case name != "values" && name != "valuesObject" && name != "template":
 			paths = append(paths, unfollowed(known, path+"."+name, child)...)
 		}
 	}

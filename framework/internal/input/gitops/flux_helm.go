@@ -39,7 +39,36 @@ type helmReleaseSpec struct {
 		ServerSideApply         string
 	}
 	PostRenderStrategy string
-	PostRenderers      []struct{ Kustomize types.Kustomization }
+	PostRenderers      []struct{ Kustomize postRenderer }
+}
+
+// postRenderer is less than a kustomization: it can name no file and no URL.
+type postRenderer struct {
+	Images  []types.Image
+	Patches []struct {
+		Patch  string
+		Target *types.Selector
+	}
+	// Only the beta versions have these two.
+	PatchesStrategicMerge []json.RawMessage
+	PatchesJSON6902       []struct {
+		Patch  json.RawMessage
+		Target *types.Selector
+	}
+}
+
+func (p postRenderer) kustomization() types.Kustomization {
+	k := types.Kustomization{Images: p.Images}
+	for _, patch := range p.PatchesStrategicMerge {
+		k.Patches = append(k.Patches, types.Patch{Patch: string(patch)})
+	}
+	for _, patch := range p.Patches {
+		k.Patches = append(k.Patches, types.Patch{Patch: patch.Patch, Target: patch.Target})
+	}
+	for _, patch := range p.PatchesJSON6902 {
+		k.Patches = append(k.Patches, types.Patch{Patch: string(patch.Patch), Target: patch.Target})
+	}
+	return k
 }
 
 type helmChartSpec struct {
@@ -220,7 +249,7 @@ func mergeValuesFile(ctx context.Context, release *chart.Release, root, name str
 func (s helmReleaseSpec) postRender() func([]byte) ([]byte, error) {
 	var steps []types.Kustomization
 	for _, renderer := range s.PostRenderers {
-		steps = append(steps, renderer.Kustomize)
+		steps = append(steps, renderer.Kustomize.kustomization())
 	}
 	if common := s.CommonMetadata; len(common.Labels)+len(common.Annotations) > 0 {
 		metadata := map[string]map[string]string{"labels": merged(nil, common.Labels), "annotations": merged(nil, common.Annotations)}

@@ -90,7 +90,13 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
-	resources, err := r.generatedResources(ctx, dir, text(r.known[spec.SourceRef.identity(sourceGroup, t.Object)], "spec", "ignore"))
+	unit, source := t.unit(), r.known[spec.SourceRef.identity(sourceGroup, t.Object)]
+	if source.Unstructured != nil && manifest.KustomizationIn(dir) == "" {
+		if wanted, _, _ := unstructured.NestedBool(source.Object, "spec", "recurseSubmodules"); wanted {
+			r.listSubmodules(ctx, unit, root, spec.Path, true)
+		}
+	}
+	resources, err := r.generatedResources(ctx, dir, text(source, "spec", "ignore"))
 	if err != nil {
 		return err
 	}
@@ -115,9 +121,11 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 		}
 		spec.addMetadata(object)
 		objects = append(objects, object)
+		if t.Identity() == r.root && !Deploys(object) {
+			delete(r.known, object.Identity()) // It was known without the root's patches and variables.
+		}
 	}
 	manifest.Sort(objects)
-	unit := t.unit()
 	unit.Manager = fluxManager
 	return r.add(unit, objects)
 }

@@ -19,6 +19,11 @@ import (
 // valuesOf has Flux's own code merge valuesFrom and values.
 func (r *resolver) valuesOf(ctx context.Context, t *task, spec helmReleaseSpec) (chart.Values, error) {
 	values, err := chartutil.ChartValuesFromReferences(ctx, logr.Discard(), valuesReader{resolver: r}, t.Identity().Namespace, spec.Values, spec.ValuesFrom...)
+	for _, ref := range spec.ValuesFrom {
+		if id := (reference{Kind: ref.Kind, Name: ref.Name}).identity("", t.Object); err == nil && r.known[id].Unstructured == nil {
+			r.note(fmt.Sprintf("%s: it has no values from the optional %s %s, which is not in this checkout", t.Object, ref.Kind, ref.Name))
+		}
+	}
 	failed, is := errors.AsType[*chartutil.ErrValuesReference](err)
 	switch {
 	case !is:

@@ -83,6 +83,8 @@ type task struct {
 	manifest.Object
 	after     []*Unit
 	dependsOn []manifest.Identity
+	// usersOwn says that it comes from the path that the user gave, and from nothing that was fetched.
+	usersOwn bool
 }
 
 type resolver struct {
@@ -101,6 +103,8 @@ type resolver struct {
 	done        map[manifest.Identity][]*Unit
 	// lastChance is set when waiting can make nothing more known.
 	lastChance bool
+	// usersOwn is for the tasks that are added next.
+	usersOwn bool
 	// artifacts holds the folder of each that has been put together.
 	artifacts map[string]string
 	// linked holds, for each such folder, those of the sources that its links lead to.
@@ -164,7 +168,7 @@ func Resolve(ctx context.Context, request Request) (Result, error) {
 	r := &resolver{
 		Request: request, known: map[manifest.Identity]manifest.Object{}, encrypted: map[manifest.Identity]map[string]string{},
 		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{}, linked: map[string][]string{},
-		listed: map[Skipped]bool{}, pendingByID: map[manifest.Identity]*task{},
+		listed: map[Skipped]bool{}, pendingByID: map[manifest.Identity]*task{}, usersOwn: true,
 	}
 	defer r.beginPrefetching(ctx)()
 	var err error
@@ -256,6 +260,7 @@ func (r *resolver) resolve(ctx context.Context, t *task) error {
 			r.note(fmt.Sprintf("%s depends on %s/%s, which was not found: it is installed without it", t.Object, id.Namespace, id.Name))
 		}
 	}
+	r.checkout.mayGuess, r.usersOwn = t.usersOwn, t.usersOwn && t.Identity().Kind == applicationSetKind
 	before := len(r.Units)
 	var err error
 	switch t.Identity().Kind {
@@ -337,19 +342,27 @@ func (r *resolver) add(unit *Unit, objects []manifest.Object) error {
 			}
 			continue
 		}
+		if err := checkKind(object); err != nil {
+			r.skip(object.String(), object.Source, err)
+			continue
+		}
 		if generates[object.Identity().Kind] {
 			r.skip(object.String(), object.Source, skipf("what a %s generates is not followed", object.GetKind()))
 		}
 		r.Secrets.Learn(object.Unstructured)
-		_, seen := r.known[object.Identity()]
+		first, seen := r.known[object.Identity()]
 		if !seen {
 			r.known[object.Identity()] = object
 		}
 		switch {
 		case !Instructs(object):
 			unit.Objects = append(unit.Objects, object)
-		case Deploys(object) && !seen:
-			t := &task{object, []*Unit{unit}, dependenciesOf(object)}
+		case !Deploys(object):
+			r.listUnfollowed(object)
+		case seen && object.Identity() != r.root && !askAlike(first, object):
+			r.skip(object.String(), object.Source, skipf("it differs from the one of that name at %s, which is followed", first.Source))
+		case !seen:
+			t := &task{object, []*Unit{unit}, dependenciesOf(object), r.usersOwn}
 			tasks, r.pendingByID[object.Identity()] = append(tasks, t), t
 		}
 	}

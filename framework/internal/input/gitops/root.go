@@ -38,6 +38,7 @@ func (r *resolver) resolveRoot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.checkout.mayGuess = r.usersOwn
 	for _, object := range objects {
 		if object.GroupVersionKind().Group == sourceGroup && object.GetName() == bootstrapName {
 			r.checkout.claim(text(object, "spec", "url"))
@@ -183,8 +184,15 @@ func (r *resolver) scan(dir, ignore string) ([]string, error) {
 
 // build runs kustomize, and lists the resources that cannot be fetched.
 func (r *resolver) build(ctx context.Context, dir, kubeVersion string, edit func(*types.Kustomization) error) ([]manifest.Object, error) {
-	return build.Builder{Charts: r.Charts, KubeVersion: kubeVersion, Lacks: func(file, url string, err download.Error) bool {
+	builder := build.Builder{Charts: r.Charts, KubeVersion: kubeVersion, Lacks: func(file, url string, err download.Error) bool {
 		r.skip(url, file, err)
 		return true
-	}}.Run(ctx, dir, edit)
+	}}
+	if r.usersOwn && r.checkout.root == "" {
+		builder.Sees = func(text []byte) {
+			objects, _ := manifest.Decode("", text) // Kustomize reports what it cannot read.
+			r.usersOwn = r.usersOwn && !slices.ContainsFunc(objects, Instructs)
+		}
+	}
+	return builder.Run(ctx, dir, edit)
 }
