@@ -30,7 +30,8 @@ func (r *entryReader) readGitOps(ctx context.Context, planned plan.Entry) error 
 	switch {
 	case len(result.Units) > 0:
 	case len(result.Skipped) == 0:
-		return fmt.Errorf("%s holds nothing that Flux or Argo CD would apply", planned.GitOps)
+		return fmt.Errorf("%s holds nothing that Flux or Argo CD would apply: name the folder that it is pointed at, "+
+			"such as clusters/prod, or the file of a root Application", planned.GitOps)
 	case len(r.Plan.Install) == 1:
 		err := fmt.Errorf("nothing in %s can be resolved: %s", planned.GitOps, listed(result.Skipped, mostSkippedShown))
 		if slices.ContainsFunc(result.Skipped, func(s gitops.Skipped) bool { return s.Cause.Reason == refusal.UnknownHost }) {

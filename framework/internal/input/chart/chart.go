@@ -165,6 +165,10 @@ func (l *Loader) load(ctx context.Context, ref Reference, parents []string) (*Ch
 		return nil, errors.New("it depends on itself")
 	}
 	loaded, err := loader.Load(path)
+	isFlag := len(parents) == 0 && len(download.Allowed(ctx)) == 0 // Elsewhere a file names it, and no other flag would help.
+	if _, absent := os.Stat(filepath.Join(path, "Chart.yaml")); err != nil && isFlag && info.IsDir() && absent != nil {
+		return nil, fmt.Errorf("%w: %s", err, manifest.FlagFor(ref.Chart))
+	}
 	if err != nil {
 		return nil, err
 	}

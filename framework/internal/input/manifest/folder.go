@@ -97,6 +97,17 @@ func (f *folderReader) visitFolder(dir string) error {
 	return nil
 }
 
+// FlagFor says which flag takes a folder.
+func FlagFor(dir string) string {
+	switch {
+	case IsChart(dir):
+		return "it is a Helm chart, so give it as --helm " + dir
+	case KustomizationIn(dir) != "":
+		return "it is a kustomization, so give it as -k " + dir
+	}
+	return "if it holds manifests, give it as -f " + dir
+}
+
 // IsChart reports whether a folder is a Helm chart with something to render.
 func IsChart(dir string) bool {
 	description, err := readFile(filepath.Join(dir, "Chart.yaml"))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,8 @@ var (
 	ErrNeedsPlugin = errors.New("needs more of kustomize than skewwalk runs")
 
 	errKustomization = errors.New("this is a kustomization: give its folder to -k")
+
+	runsAProgram = regexp.MustCompile(`external plugins disabled|must specify --enable-helm`)
 )
 
 // Kustomize returns the objects that "kubectl kustomize dir" prints.
@@ -77,8 +80,11 @@ func (b Build) Run() ([]Object, error) {
 		return nil, files.outside
 	case err != nil && files.problem != nil:
 		return nil, files.problem
-	case err != nil && strings.Contains(err.Error(), "external plugins disabled"):
+	case err != nil && runsAProgram.MatchString(err.Error()):
 		return nil, fmt.Errorf("%s %w", b.Dir, ErrNeedsPlugin)
+	case err != nil && b.Edit == nil && len(b.Roots) == 0 && files.IsDir(b.Dir) && KustomizationIn(b.Dir) == "":
+		return nil, fmt.Errorf("kustomize %s: unable to find one of 'kustomization.yaml', 'kustomization.yml' or 'Kustomization': %s",
+			b.Dir, FlagFor(b.Dir))
 	case err != nil:
 		// Not wrapped: the cause would carry the values along.
 		return nil, fmt.Errorf("kustomize %s: %s", b.Dir, files.withoutSecrets(err.Error()))

@@ -73,14 +73,17 @@ func Read(name string, r io.Reader) ([]Object, error) {
 		return nil, err
 	}
 	objects, err := Decode(name, data)
-	if err == nil {
-		err = Check(objects)
-	}
 	if err != nil {
 		return nil, err
 	}
 	if len(objects) == 0 {
 		return nil, fmt.Errorf("%s %w", name, ErrNoObjects)
+	}
+	if err := Check(objects); err != nil {
+		if advice := flagForFile(name, objects[0]); advice != "" && len(objects) == 1 {
+			err = fmt.Errorf("%w; %s", err, advice)
+		}
+		return nil, err
 	}
 	return objects, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,6 +45,21 @@ func Check(objects []Object) error {
 		}
 	}
 	return nil
+}
+
+// flagForFile says what to do with a file whose only document is no object, or is "".
+func flagForFile(name string, only Object) string {
+	switch fields := only.Object; {
+	case filepath.Base(name) == "Chart.yaml":
+		return "this describes a chart, so give its folder to --helm"
+	case fields == nil || fields["apiVersion"] != nil || fields["kind"] != nil && fields["from"] == nil:
+		return ""
+	case isKustomizationFile(name):
+		return "this is a kustomization, so give its folder to -k"
+	case fields["install"] != nil || fields["schemaVersion"] != nil || fields["from"] != nil && fields["to"] != nil:
+		return "if it is a plan, give it to --plan"
+	}
+	return "if it holds a chart's values, give it to --values, with the chart as --helm"
 }
 
 // listItems opens a bare sequence or a List kind. The items of a typed list, as
