@@ -80,6 +80,9 @@ func (c *Chart) String() string { return c.loaded.Name() + " " + c.loaded.Metada
 // From is where it was fetched, or zero.
 func (c *Chart) From() Reference { return c.from }
 
+// HasFetched reports whether a dependency came from outside its charts folder.
+func (c *Chart) HasFetched() bool { return len(c.fetched) > 0 }
+
 // Version is the one in its Chart.yaml.
 func (c *Chart) Version() string { return c.loaded.Metadata.Version }
 

@@ -39,14 +39,23 @@ type applicationSpec struct {
 
 // all returns its sources. The hydrator only renders its dry source into a branch, which is then synced.
 func (s applicationSpec) all() []applicationSource {
-	if one := cmp.Or(s.SourceHydrator.DrySource, s.Source); len(s.Sources) == 0 && one != nil {
-		return []applicationSource{*one}
+	switch {
+	case s.SourceHydrator.DrySource != nil:
+		return []applicationSource{*s.SourceHydrator.DrySource}
+	case len(s.Sources) == 0 && s.Source != nil:
+		return []applicationSource{*s.Source}
 	}
 	return s.Sources
 }
 
 func (s applicationSource) isChart() bool {
 	return s.Chart != "" || strings.HasPrefix(s.RepoURL, "oci://") && s.Kustomize == nil && s.Directory == nil
+}
+
+var errSeveralTools = errors.New("its source has more than one of helm, kustomize and directory, which Argo CD refuses")
+
+func (s applicationSource) hasSeveralTools() bool {
+	return s.Helm != nil && s.Kustomize != nil || s.Directory != nil && (s.Helm != nil || s.Kustomize != nil)
 }
 
 func (s applicationSource) chart() chart.Reference {
@@ -203,6 +212,9 @@ func (s applicationSource) expand(text string, unit *Unit, spec applicationSpec)
 }
 
 func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applicationSource, spec applicationSpec) error {
+	if source.isChart() && source.hasSeveralTools() {
+		return errSeveralTools
+	}
 	if source.isChart() {
 		return r.resolveArgoChart(ctx, unit, source, spec, "")
 	}
@@ -221,8 +233,8 @@ func (r *resolver) resolveSource(ctx context.Context, unit *Unit, source applica
 	case err != nil:
 	case source.Plugin != nil:
 		err = skipf("it needs the plugin %s", cmp.Or(source.Plugin.Name, "that Argo CD finds for it"))
-	case source.Helm != nil && source.Kustomize != nil, source.Directory != nil && (source.Helm != nil || source.Kustomize != nil):
-		err = errors.New("its source has more than one of helm, kustomize and directory, which Argo CD refuses")
+	case source.hasSeveralTools():
+		err = errSeveralTools
 	case source.Kustomize != nil, source.Helm == nil && source.Directory == nil && manifest.KustomizationIn(dir) != "":
 		options := cmp.Or(source.Kustomize, &kustomizeOptions{})
 		options.expand(expand)

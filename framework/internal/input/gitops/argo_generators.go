@@ -123,6 +123,17 @@ func (p parameters) under(other parameters) parameters {
 	return parameters(both)
 }
 
+// conflictWith returns a parameter that has another value in the other, or "".
+func (p parameters) conflictWith(other parameters) string {
+	own, others := p.flat(), other.flat()
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		if value, has := others[name]; has && value != own[name] {
+			return name
+		}
+	}
+	return ""
+}
+
 // interpolated renders a generator with a matrix's first parameters. Its values wait for its own too.
 func (g generator) interpolated(spec applicationSetSpec, first parameters) (_ generator, values map[string]string, err error) {
 	var own struct{ Values map[string]string }
@@ -171,6 +182,9 @@ func (r *resolver) generateMatrix(ctx context.Context, spec applicationSetSpec, 
 			return nil, err
 		}
 		for _, set := range seconds {
+			if name := set.conflictWith(first); name != "" && !spec.GoTemplate {
+				return nil, fmt.Errorf("both generators of its matrix give %s, with different values, which Argo CD refuses", name)
+			}
 			sets = append(sets, set.under(first))
 		}
 		if len(sets) > MaxUnits {

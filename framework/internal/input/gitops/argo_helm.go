@@ -123,6 +123,8 @@ func (r *resolver) locateFile(ctx context.Context, name string, unit *Unit, sour
 		folder, _ := doublestar.SplitPattern(file)
 		root, err := r.repository(ctx, spec.Sources[n].RepoURL, spec.Sources[n].TargetRevision, folder)
 		return root, file, err
+	case len(spec.Sources) > 1 && strings.HasPrefix(ref, "$"):
+		return "", "", fmt.Errorf("no source has the ref %s, from which it takes %s", ref[1:], file)
 	case root == "" || path.IsAbs(name):
 		return root, name, nil
 	}

@@ -67,3 +67,26 @@ func TestGeneratorsAsArgoCDRunsThem(t *testing.T) {
 	}, "blank: a/a", "hidden: b/a", "shown: c/a",
 		"cluster/a.yaml:6: ApplicationSet two: one of its generators is both git and list: give each its own item")
 }
+
+func TestWhatArgoCDRefusesIsRefused(t *testing.T) {
+	for want, text := range map[string]string{
+		"no source has the ref vales": application("a", `sources: [{HERE, ref: values},
+			{HERE, path: own, helm: {valueFiles: [$vales/live.yaml], ignoreMissingValueFiles: true}}]`),
+		"more than one of helm, kustomize": application("a",
+			"source: {repoURL: 'http://127.0.0.1:1', chart: a, helm: {releaseName: x}, directory: {recurse: true}}"),
+		"both generators of its matrix give env": applicationSet("a", `template: {metadata: {name: a}, spec: {source: {HERE, path: own}}},
+			generators: [{matrix: {generators: [{list: {elements: [{env: a}]}}, {list: {elements: [{env: b}]}}]}}]`),
+	} {
+		_, err := resolve(t, withChart(files{".git/config": origin, "cluster/a.yaml": text, "live.yaml": "mode: file"}, "own"))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAHydratorWinsOverSources(t *testing.T) {
+	expect(t, files{
+		".git/config": origin, "dry/a.yaml": configMap("dry", ""), "old/a.yaml": configMap("old", ""),
+		"cluster/a.yaml": application("a", "sources: [{HERE, path: old}], sourceHydrator: {drySource: {HERE, path: dry}}"),
+	}, "a: dry")
+}

@@ -106,6 +106,12 @@ func TestWhatIsFetchedCannotChooseTheCheckoutsTopFolder(t *testing.T) {
 	for name, f := range map[string]files{
 		"an Application": {"cluster/a.yaml": application("a", "source: {repoURL: '"+near+"', path: apps}")},
 		"a remote base":  {"cluster/kustomization.yaml": "resources: ['" + near + "//apps']"},
+		"a chart's dependency": {
+			"cluster/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0, " +
+				"dependencies: [{name: b, version: 1.0.0, repository: '" + near + "'}]}",
+			"near/thing/b/Chart.yaml":       "{apiVersion: v2, name: b, version: 1.0.0}",
+			"near/thing/b/templates/a.yaml": application("b", "source: {repoURL: 'http://127.0.0.1:1/x/y', path: private}"),
+		},
 		"a generator": {"cluster/a.yaml": applicationSet("s", `generators: [{git: {repoURL: '`+near+`', files: [{path: a.json}]}}],
 			template: {metadata: {name: a}, spec: {source: {repoURL: '{{url}}', path: '{{folder}}'}}}`)},
 	} {

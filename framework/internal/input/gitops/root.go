@@ -31,6 +31,7 @@ func (r *resolver) resolveRoot(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		r.usersOwn = !loaded.HasFetched()
 		name, _, _ := strings.Cut(loaded.String(), " ")
 		return r.addTemplate(ctx, unit, chart.Release{Name: name, Namespace: "default", Chart: loaded})
 	}
