@@ -16,6 +16,7 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/checks/sources"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/specs"
 	"github.com/skewwalk/skewwalk/framework/internal/checks/versions"
+	"github.com/skewwalk/skewwalk/framework/internal/input/snapshot"
 	"github.com/skewwalk/skewwalk/framework/internal/install"
 	"github.com/skewwalk/skewwalk/framework/internal/metrics"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
@@ -53,7 +54,7 @@ func (s *session) allChecks() []observe.Check {
 	return []observe.Check{
 		s.restarts(),
 		objects.Check{Updater: s.installation, StartPods: s.Plan.Verify.StartPods},
-		availability.Check{Platform: s.Plan.Imitated()},
+		availability.Check{Platform: s.Plan.Imitated(), NoRoom: cmp.Or(s.Copy, &snapshot.Copy{}).NoRoom},
 		versions.Check{},
 		s.checks.sources,
 		s.checks.refusals,

@@ -8,18 +8,29 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/history/fields"
 	"github.com/skewwalk/skewwalk/framework/internal/observe"
+	"github.com/skewwalk/skewwalk/framework/internal/report"
 	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/platform"
 	"github.com/skewwalk/skewwalk/internal/refusal"
+	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // Check is the check.
-type Check struct{ Platform platform.Platform }
+type Check struct {
+	Platform platform.Platform
+	// NoRoom names pods of a snapshot's source that would fit nowhere while their node is gone.
+	NoRoom []string
+}
 
 // Observe asks of Services after each drain, and of DaemonSets wherever the platform changes what nodes there are.
 func (c Check) Observe(ctx context.Context, view *observe.View) (observed []observe.Observation, _ error) {
 	if view.Step.Drain {
 		observed = c.services(ctx, view)
+	}
+	if surges := c.Platform.Replace != nil && c.Platform.Replace.MaxSurge > 0; view.Step.Drain && !surges && len(c.NoRoom) > 0 {
+		cause := refusal.Named(refusal.Other, "no room").Saying("With one node gone, the source has too little CPU or memory for " + textutil.Sentence(c.NoRoom, 5) + ".")
+		cause.Remedy = "Let a new node come first, with a surge of 1 or more, or add a node to the pool."
+		observed = append(observed, observe.ChangeOf(observe.Drain, observe.Question{Suite: report.SuiteChanges, Name: "each pool has room for a drain"}, cause))
 	}
 	for _, r := range view.Objects {
 		if (c.Platform.Replace != nil || c.Platform.Roles) && r.Is("apps", "DaemonSet") && r.Live != nil {

@@ -54,18 +54,18 @@ func TestAServiceNeedsABudgetThatKeepsOneOfItsPods(t *testing.T) {
 			w := observetest.NewWalk(t, append(c.objects, service)...)
 			w.View.Objects[len(c.objects)].Origin = c.origin
 			imitated, _ := platform.Named(c.platform)
-			w.Expect(t, Check{imitated}, observetest.Baseline)
-			w.Expect(t, Check{imitated}, observetest.Drain) // A control plane's drain, which no outage is blamed on.
+			w.Expect(t, Check{Platform: imitated}, observetest.Baseline)
+			w.Expect(t, Check{Platform: imitated}, observetest.Drain) // A control plane's drain, which no outage is blamed on.
 			replacement := observetest.Drain
 			replacement.Replaces = []skew.Replacement{{}}
-			w.Expect(t, Check{imitated}, replacement, slices.DeleteFunc([]string{c.want}, func(s string) bool { return s == "" })...)
+			w.Expect(t, Check{Platform: imitated}, replacement, slices.DeleteFunc([]string{c.want}, func(s string) bool { return s == "" })...)
 		})
 	}
 }
 
 func TestADaemonSetThatMatchesFewerNodesFails(t *testing.T) {
 	const set = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, status: {desiredNumberScheduled: %d}}`
-	w, check := observetest.NewWalk(t, fmt.Sprintf(set, 3)), Check{platform.Platform{Roles: true}}
+	w, check := observetest.NewWalk(t, fmt.Sprintf(set, 3)), Check{Platform: platform.Platform{Roles: true}}
 	w.Expect(t, check, observetest.Baseline)
 	w.Expect(t, check, observetest.APIServer)
 	w.View.Objects[0].Live = observetest.Decode(t, fmt.Sprintf(set, 2))
@@ -81,4 +81,12 @@ func TestAServiceFailsWhenItsLastPodIsForcedOutOrNoneComesBack(t *testing.T) {
 	w.Expect(t, check, observetest.Drain, fails+"Service web is left without a ready endpoint: its last pod was forced out")
 	w.Stored, w.Admit = w.Stored[:3], observetest.Refusing("create", "Pod", observetest.ErrDenied)
 	w.Expect(t, check, observetest.Drain, fails+"It has no ready endpoint, and a new pod is refused")
+}
+
+func TestAFullPoolIsAChangeUnlessANewNodeComesFirst(t *testing.T) {
+	gke, _ := platform.Named("gke")
+	full := []string{"shop/web-1 without node-1"}
+	observetest.NewWalk(t).Expect(t, Check{Platform: gke, NoRoom: full}, observetest.Drain)
+	observetest.NewWalk(t).Expect(t, Check{NoRoom: full}, observetest.APIServer)
+	observetest.NewWalk(t).Expect(t, Check{NoRoom: full}, observetest.Drain, "changed drain each pool has room")
 }

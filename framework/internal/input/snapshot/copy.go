@@ -64,6 +64,8 @@ type Copy struct {
 	NotRestorable map[string][]string
 	// Workers is empty if the nodes could not be read.
 	Workers []nodes.Node
+	// NoRoom names pods that would fit nowhere while their node is gone.
+	NoRoom []string
 	// Notes says how the copy was made smaller or harmless.
 	Notes []string
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +18,6 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/internal/kube"
 	"github.com/skewwalk/skewwalk/internal/platform"
-	"github.com/skewwalk/skewwalk/internal/textutil"
 )
 
 // Platform is the one that the nodes' labels show, or "".
@@ -119,15 +117,11 @@ func (c *Copy) noteFullPools(shapes [][]Node, pods []corev1.Pod) {
 			onNode[node] = append(onNode[node], pod)
 		}
 	}
-	var full []string
 	for _, shape := range shapes {
 		gone := slices.MaxFunc(shape, func(a, b Node) int { return int(used[a.Name][0] - used[b.Name][0]) }).Name
 		if pod := c.withoutRoom(onNode[gone], gone, maps.Clone(used)); pod != nil {
-			full = append(full, fmt.Sprintf("%s/%s without %s", pod.Namespace, pod.Name, gone))
+			c.NoRoom = append(c.NoRoom, fmt.Sprintf("%s/%s without %s", pod.Namespace, pod.Name, gone))
 		}
-	}
-	if len(full) > 0 {
-		c.Notes = append(c.Notes, "With one node gone and none added first, the source has no room for "+strings.Join(textutil.FirstFew(full, 5), ", "))
 	}
 }
 
@@ -137,23 +131,25 @@ func requestsOf(pod *corev1.Pod) [2]int64 {
 	return [2]int64{requests.Cpu().MilliValue(), requests.Memory().Value()}
 }
 
+// withoutRoom passes over a pod that no other node would take at any size, since the walk itself shows that.
 func (c *Copy) withoutRoom(pods []*corev1.Pod, gone string, used map[string][2]int64) *corev1.Pod {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return int(requestsOf(b)[0] - requestsOf(a)[0]) })
 	for _, pod := range pods {
-		need, affinity := requestsOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod)
+		need, affinity, suitsOne := requestsOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod), false
 		n := slices.IndexFunc(c.Nodes, func(node Node) bool {
-			after := [2]int64{used[node.Name][0] + need[0], used[node.Name][1] + need[1]}
-			if node.Name == gone || after[0] > node.Capacity.Cpu().MilliValue() || after[1] > node.Capacity.Memory().Value() {
+			matches, _ := affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
+			if node.Name == gone || len(node.Capacity) == 0 || !matches || kube.Repels(node.Taints, pod.Spec.Tolerations) {
 				return false
 			}
-			matches, _ := affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
-			return matches && !kube.Repels(node.Taints, pod.Spec.Tolerations)
+			suitsOne = true
+			return used[node.Name][0]+need[0] <= node.Capacity.Cpu().MilliValue() && used[node.Name][1]+need[1] <= node.Capacity.Memory().Value()
 		})
-		if n < 0 {
+		if n >= 0 {
+			name := c.Nodes[n].Name
+			used[name] = [2]int64{used[name][0] + need[0], used[name][1] + need[1]}
+		} else if suitsOne {
 			return pod
 		}
-		name := c.Nodes[n].Name
-		used[name] = [2]int64{used[name][0] + need[0], used[name][1] + need[1]}
 	}
 	return nil
 }

@@ -176,6 +176,24 @@ func TestALargeClusterIsFoldedWithoutBlockingItsDrains(t *testing.T) {
 	}
 }
 
+func TestAPoolIsFullByTheSourcesOwnNumbers(t *testing.T) {
+	const pod = `---
+{apiVersion: v1, kind: Pod, metadata: {name: p%d, namespace: shop, ownerReferences: [{kind: ReplicaSet, name: r, uid: r, controller: true}]},
+ spec: {nodeName: n%[1]d, containers: [{name: a, resources: {requests: {cpu: %s}}}]}}
+`
+	for cpu, want := range map[string]int{"1": 0, "1100m": 1} {
+		s, text := &Snapshot{}, ""
+		for n := range 10 {
+			text += fmt.Sprintf(pod, n, cpu)
+			s.Nodes = append(s.Nodes, Node{Name: fmt.Sprint("n", n), Capacity: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}})
+		}
+		s.Objects = objects(t, text)
+		if c, err := s.Copy(Options{MostNodes: 100}); err != nil || len(c.NoRoom) != want {
+			t.Errorf("with pods of %s: %+v, %v", cpu, c, err)
+		}
+	}
+}
+
 // The folder is as 6d66532 wrote it, less most gates and the files of what every cluster has.
 func TestAReleasedSnapshotOpensWhole(t *testing.T) {
 	s, err := Read("testdata/6d66532")
