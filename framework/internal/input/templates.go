@@ -47,14 +47,14 @@ func (r *entryReader) readTemplates(ctx context.Context) error {
 	if len(unused) > 0 {
 		return fmt.Errorf("--template-param: no Template has the parameter %s", slices.Min(slices.Collect(maps.Keys(unused))))
 	}
-	r.Specs = forEachTemplate(r.Specs, r.Templates)
+	r.Specs, r.Catalog = forEachTemplate(r.Specs, r.Templates), forEachTemplate(r.Catalog, r.Templates) // Further walks select again.
 	return nil
 }
 
 // forEachTemplate gives each Template specs of its own, so that one's failure hides no other's.
 func forEachTemplate(specs []catalog.Spec, templates []addon.Template) (all []catalog.Spec) {
 	for _, spec := range specs {
-		if !slices.Contains(spec.Labels, addon.LabelOwnTemplates) {
+		if len(templates) == 0 || !slices.Contains(spec.Labels, addon.LabelOwnTemplates) {
 			all = append(all, spec)
 			continue
 		}

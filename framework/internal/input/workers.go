@@ -72,7 +72,7 @@ func (p *Prepared) fitNodes() error {
 }
 
 var (
-	labelsNodes     = regexp.MustCompile(`\blabel\s[^\n;&|]*\b(no|nodes?)\b[^\n;&|]*`)
+	labelsNodes     = regexp.MustCompile(`\blabel\s+(-\S+\s+)*(no|nodes?)[ /][^\n;&|]*`)
 	labelAssignment = regexp.MustCompile(`(-l|--selector)?\s+["']?([a-zA-Z0-9][\w./-]*)=`)
 )
 
@@ -84,7 +84,7 @@ func (p *Prepared) labelsSetByCommands() (keys []string) {
 	}
 	for _, command := range labelsNodes.FindAllString(strings.Join(commands, "\n"), -1) {
 		for _, match := range labelAssignment.FindAllStringSubmatch(command, -1) {
-			if match[1] == "" {
+			if match[1] == "" && !isSetByCloud(match[2]) {
 				keys = append(keys, match[2])
 			}
 		}
@@ -92,7 +92,11 @@ func (p *Prepared) labelsSetByCommands() (keys []string) {
 	return keys
 }
 
-// labelKeys leaves out those that every kubelet or cloud sets.
+// isSetByCloud reports whether every kubelet or cloud sets a label.
+func isSetByCloud(key string) bool {
+	return strings.Contains(key, "kubernetes.io/") && !strings.HasPrefix(key, "node-role.")
+}
+
 func labelKeys(workers []nodes.Node) []string {
 	keys := map[string]string{}
 	for _, worker := range workers {

@@ -25,7 +25,11 @@ func (in *Installation) Upgrade(ctx context.Context, step skew.Step) error {
 	if user == "" {
 		return in.upgradeWithoutUser(ctx, e)
 	}
-	defer in.Recorder.Log.Begin(history.Effect{Kind: history.Upgrades, By: "the upgrade of " + e.Name, Program: e.Name, User: user})()
+	effect := history.Effect{Kind: history.Upgrades, By: "the upgrade of " + e.Name, User: user}
+	if e.Exec != "" { // Any program may react to another kind of entry.
+		effect.Program = e.Name
+	}
+	defer in.Recorder.Log.Begin(effect)()
 	target := e.Second
 	if step.Rollback {
 		target = e.First

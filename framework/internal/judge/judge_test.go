@@ -220,6 +220,7 @@ func TestOperands(t *testing.T) {
 		"after an earlier stage's, here":      {skipped, inOrder(earlier, here, step, rolls)},
 		"after an earlier stage's, elsewhere": {fails, inOrder(earlier, elsewhere, step, rolls)},
 		"soon after its operator's upgrade":   {"", inOrder(earlier, upgrade("meddler"), step, rolls)},
+		"soon after a bundle's":               {"", inOrder(earlier, upgrade(""), step, rolls)},
 		"soon after another's":                {fails, inOrder(earlier, upgrade("other"), step, rolls)},
 	})
 }

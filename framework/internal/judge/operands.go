@@ -56,10 +56,10 @@ func (j *judge) isOperatorsDoing(o *object, result *report.Result) bool {
 	return true
 }
 
-// mayHaveUpgradedWriterOf rules out an entry's upgrade if another entry's program has written the object.
+// mayHaveUpgradedWriterOf rules out a program's upgrade if another program has written the object.
 func (j *judge) mayHaveUpgradedWriterOf(o *object) func(*history.Effect) bool {
 	return func(upgrade *history.Effect) bool {
-		return !slices.ContainsFunc(o.edits, func(e edit) bool {
+		return upgrade.Program == "" || !slices.ContainsFunc(o.edits, func(e edit) bool {
 			return len(j.programs[e.by.User]) > 0 && !slices.Contains(j.programs[e.by.User], upgrade.Program)
 		})
 	}

@@ -31,6 +31,8 @@ type liveSecrets struct {
 	known  *secrets.Set
 	// namespaces returns where to look, which may be NamespaceAll.
 	namespaces func() []string
+	// alsoOfSpecs is for a Template's instance, which has the parameters that an earlier phase of verify generated.
+	alsoOfSpecs bool
 
 	mu sync.Mutex
 	// seen holds the resource version of each Secret that has been learnt.
@@ -62,7 +64,7 @@ func (l *liveSecrets) learn(ctx context.Context) error {
 func (l *liveSecrets) learnIn(ctx context.Context, namespace string) error {
 	kind := corev1.SchemeGroupVersion.WithKind("SecretList")
 	isNew := func(secret metav1.Object) bool {
-		return !strings.HasPrefix(secret.GetNamespace(), "skewwalk-") && l.seen[secret.GetUID()] != secret.GetResourceVersion()
+		return (l.alsoOfSpecs || !strings.HasPrefix(secret.GetNamespace(), "skewwalk-")) && l.seen[secret.GetUID()] != secret.GetResourceVersion()
 	}
 	var names metav1.PartialObjectMetadataList
 	names.SetGroupVersionKind(kind)
@@ -105,11 +107,12 @@ func (s *session) findLiveSecrets(ctx context.Context) error {
 		for _, o := range s.installation.Objects {
 			namespaces[o.Namespace] = true
 		}
-		if delete(namespaces, metav1.NamespaceAll); s.Plan.RunsCommands() {
+		if delete(namespaces, metav1.NamespaceAll); s.Plan.RunsCommands() || len(s.Templates) > 0 {
 			namespaces[metav1.NamespaceAll] = true
 		}
 		return slices.Sorted(maps.Keys(namespaces))
 	}}
+	s.liveSecrets.alsoOfSpecs = !s.Plan.StartsCluster() && len(s.Templates) > 0
 	return err
 }
 

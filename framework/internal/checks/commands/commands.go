@@ -59,15 +59,22 @@ func afterRetry(earlier, now []observe.Observation) (kept []observe.Observation)
 	for _, first := range earlier {
 		switch n, ranAgain := position[first.Key]; {
 		case !ranAgain && first.State == observe.Unanswered: // The earlier attempt's files could not be read.
+		case !ranAgain && isRefused(first) && strings.HasSuffix(first.Name, suiteItself) && len(now) > 1 && !slices.ContainsFunc(now, isRefused):
+			kept = append(kept, flaked(first, first)) // It has a case only while it fails.
 		case !ranAgain:
 			kept = append(kept, first)
 		case now[n].State == observe.Skipped, now[n].State == observe.Accepted && first.Flaked, isRefused(first) && isRefused(now[n]):
 			now[n] = first
 		case now[n].State == observe.Accepted && isRefused(first):
-			now[n].Flaked, now[n].Message, now[n].Evidence = true, "passed on a retry, after this: "+first.Message, first.Evidence
+			now[n] = flaked(now[n], first)
 		}
 	}
 	return append(kept, now...)
+}
+
+func flaked(passed, failed observe.Observation) observe.Observation {
+	passed.Answer = observe.Answer{State: observe.Accepted, Flaked: true, Message: "passed on a retry, after this: " + failed.Message, Evidence: failed.Evidence}
+	return passed
 }
 
 // noLongerReported says nothing of a command that has failed, and so may not have reached its tests.
@@ -76,7 +83,7 @@ func (c Check) noLongerReported(name string, now []observe.Observation) (missing
 	reported := map[string]bool{}
 	first, known := c.FirstTests[name]
 	for _, test := range tests {
-		if reported[test.Key] = true; !known && c.FirstTests != nil && test.State == observe.Accepted {
+		if reported[test.Key] = true; !known && c.FirstTests != nil && test.State == observe.Accepted && !strings.HasSuffix(test.Name, suiteItself) {
 			c.FirstTests[name] = append(c.FirstTests[name], test.Question)
 		}
 	}

@@ -92,6 +92,18 @@ func TestATestThatIsNoLongerReportedIsAChange(t *testing.T) {
 	}
 }
 
+func TestACleanRetryUndoesTheFailureOfASuiteItself(t *testing.T) {
+	dir, attempts := t.TempDir(), []string{`<error message="set-up"/>`, `<testcase name="a"/>`}
+	check := Check{Lines: []string{"suite"}, Attempts: 2, Run: func(context.Context, string, string) (Ran, error) {
+		text := "<testsuite>" + attempts[0] + "</testsuite>"
+		attempts = attempts[1:]
+		return Ran{JUnit: dir}, os.WriteFile(filepath.Join(dir, "report.xml"), []byte(text), 0o600)
+	}}
+	if results := observetest.NewWalk(t).Expect(t, check, observetest.Baseline).Results; results[0].Status != report.Flaked {
+		t.Errorf("got %+v", results)
+	}
+}
+
 func TestOnlyAPassUndoesATestsFailure(t *testing.T) {
 	const failing, other = `<testcase name="a"><failure/></testcase>`, `<testcase name="b"/>`
 	for second, want := range map[string]report.Status{

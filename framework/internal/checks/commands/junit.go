@@ -24,6 +24,9 @@ import (
 // maxReport bounds one JUnit file.
 const maxReport = 64 << 20
 
+// suiteItself names the case that stands for a failure outside any test.
+const suiteItself = "the suite itself"
+
 // suite is <testsuites> or <testsuite>, which can nest.
 type suite struct {
 	Name   string     `xml:"name,attr"`
@@ -135,7 +138,7 @@ func readCases(path string) ([]testCase, error) {
 func (s suite) all() []testCase {
 	cases := s.Cases
 	if len(s.Failures)+len(s.Errors) > 0 {
-		cases = append(cases, testCase{Name: "the suite itself", Failures: s.Failures, Errors: s.Errors})
+		cases = append(cases, testCase{Name: suiteItself, Failures: s.Failures, Errors: s.Errors})
 	}
 	for n := range cases {
 		cases[n].Class, cases[n].suite = cmp.Or(cases[n].Class, s.Name), s.Name

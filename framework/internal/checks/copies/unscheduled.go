@@ -10,14 +10,15 @@ import (
 )
 
 // The scheduler words each of these in several ways. A cordon is none of them, since it ends with the drain.
+// The first that matches gives the remedy, so those come last that control planes and other pools cause too.
 var obstacles = []struct {
 	pattern *regexp.Regexp
 	remedy  string
 }{
 	{regexp.MustCompile(`volume node affinity|PersistentVolume's node affinity|volume zone`), "Move its data to a volume that other nodes can reach."},
-	{regexp.MustCompile(`taint \{([^:}]+)|taints that`), "Let it tolerate the taint."},
 	{regexp.MustCompile(`(Insufficient [\w./-]*\w|Too many pods)`), "Add a node to its pool, or lower its requests."},
 	{regexp.MustCompile(`anti-affinity|pod affinity|topology spread`), "Add a node to its pool, or relax its affinity or spread."},
+	{regexp.MustCompile(`taint`), "Let it tolerate the taint, or select a label that other nodes have."},
 	{regexp.MustCompile(`Pod's node affinity|node selector`), "Select a label that the pool gives to every new node."},
 }
 

@@ -59,7 +59,7 @@ func TestOneObstacleIsOneCauseHoweverTheSchedulerWordsIt(t *testing.T) {
 			"0/3 nodes are available: 1 node(s) had taint {role: }, that the pod didn't tolerate, 2 node(s) didn't match Pod's node affinity/selector.",
 			"0/4 nodes are available: 1 node(s) were unschedulable, 2 node(s) didn't match node selector, 1 node(s) had untolerated taint {role: }. preemption: 0/4",
 		},
-		{"0/2 nodes are available: 2 node(s) had untolerated taint {gpu: true}."},
+		{"0/2 nodes are available: 2 node(s) had untolerated taint {gpu: true}.", "2 node(s) had untolerated taint(s)."},
 		{"0/2 nodes are available: 2 node(s) had volume node affinity conflict.", "3 node(s) didn't match PersistentVolume's node affinity."},
 		{"0/2 nodes are available: 2 Insufficient cpu.", "1 Insufficient cpu, 1 node(s) were unschedulable. no new claims to deallocate,"},
 		{"0/2 nodes are available: 2 Insufficient memory."},

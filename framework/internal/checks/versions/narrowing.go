@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -36,7 +35,7 @@ func narrowings(path string, before, now *apiextensionsv1.JSONSchemaProps) (foun
 	add(now.Pattern != before.Pattern && now.Pattern != "", path, "has another pattern")
 	add(now.Format != before.Format && now.Format != "" && (before.Format != "int32" || now.Format != "int64"), path, "has another format")
 	add(before.Nullable && !now.Nullable, path, "may no longer be null")
-	add(!reflect.DeepEqual(uniqueBy(before), uniqueBy(now)) && uniqueBy(now) != nil, path, "may no longer hold duplicates")
+	add(allowsFewerDuplicates(before, now), path, "may no longer hold duplicates")
 	add(slices.ContainsFunc(combinations(now), func(text string) bool { return !slices.Contains(combinations(before), text) }), path, "has a new condition")
 	add(slices.ContainsFunc(now.XValidations, isNewRule), path, "has a new rule")
 	add(keepsUnknown(before) && !keepsUnknown(now), path, "no longer keeps unknown fields")
@@ -65,12 +64,13 @@ func keepsUnknown(s *apiextensionsv1.JSONSchemaProps) bool {
 	return ptr.Deref(s.XPreserveUnknownFields, false) || s.AdditionalProperties != nil
 }
 
-// uniqueBy is nil for a list that may hold duplicates.
-func uniqueBy(s *apiextensionsv1.JSONSchemaProps) []string {
-	if listType := ptr.Deref(s.XListType, "atomic"); listType != "atomic" {
-		return append([]string{listType}, s.XListMapKeys...)
+// allowsFewerDuplicates is false for a further key, which tells more items apart.
+func allowsFewerDuplicates(before, now *apiextensionsv1.JSONSchemaProps) bool {
+	was, is := ptr.Deref(before.XListType, "atomic"), ptr.Deref(now.XListType, "atomic")
+	if was == "map" && is == "map" {
+		return slices.ContainsFunc(before.XListMapKeys, func(key string) bool { return !slices.Contains(now.XListMapKeys, key) })
 	}
-	return nil
+	return is != was && is != "atomic" && was != "map"
 }
 
 // combinations returns the conditions that are compared only as a whole. The anyOf of an int-or-string is its type.

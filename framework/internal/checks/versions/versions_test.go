@@ -87,6 +87,7 @@ func TestWhichSchemasAreNarrower(t *testing.T) {
 		{"{oneOf: [{required: [a]}]}", "{oneOf: [{required: [a]}]}", ""},
 		{"{type: array}", "{type: array, x-kubernetes-list-type: set}", "may no longer hold duplicates"},
 		{"{type: array}", "{type: array, x-kubernetes-list-type: atomic}", ""},
+		{"{x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [a]}", "{x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [b, a]}", ""},
 		{"{nullable: true}", "{}", "may no longer be null"},
 		{"{additionalProperties: {type: string}}", "{properties: {a: {type: string}}}", "no longer keeps unknown fields"},
 		{"{required: [a], properties: {a: {default: 1}}}", "{required: [a], properties: {a: {}}}", "is now required"},
