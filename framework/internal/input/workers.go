@@ -102,9 +102,7 @@ func labelKeys(workers []nodes.Node) []string {
 	for _, worker := range workers {
 		maps.Copy(keys, worker.Labels)
 	}
-	maps.DeleteFunc(keys, func(key, _ string) bool {
-		return strings.Contains(key, "kubernetes.io/") && !strings.HasPrefix(key, "node-role.")
-	})
+	maps.DeleteFunc(keys, func(key, _ string) bool { return isSetByCloud(key) })
 	return slices.Sorted(maps.Keys(keys))
 }
 

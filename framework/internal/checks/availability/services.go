@@ -89,6 +89,7 @@ func noneReady(ctx context.Context, view *observe.View, q observe.Question, pods
 	wasAccepted := func(q observe.Question) bool { return view.Baseline.Record(q.BaselineKey()).State == observe.Accepted }
 	switch {
 	case !wasAccepted(q) && !slices.ContainsFunc(behind, func(r *observe.Reading) bool { return wasAccepted(r.Question("is ready")) }):
+	case len(pods) == 0 && replicas(behind) == 1: // The workload's results say it all.
 	case len(pods) == 0:
 		if _, err := view.API.Create(ctx, copies.PodOf(behind[0].Object, behind[0].Live), nil, observe.DryRun); refusal.Is(err, refusal.Denied, refusal.WebhookDown) {
 			return observe.Of(err, "It has no ready endpoint, and a new pod is refused")
