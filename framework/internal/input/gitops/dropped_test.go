@@ -24,12 +24,12 @@ func TestASecondDefinitionThatDiffersIsListed(t *testing.T) {
 func TestAMisspeltKindIsListed(t *testing.T) {
 	expect(t, files{
 		"cluster/a.yaml": object("helm.toolkit.fluxcd.io/v2", "Helmrelease", "a", "spec: {}") + source("HelmRepo", "b", "") +
-			object("argoproj.io/v1alpha1", "Aplication", "c", "spec: {}") + object("argoproj.io/v1alpha1", "Rollout", "d", "spec: {}"),
+			object("argoproj.io/v1alpha1", "ApplicationSets", "c", "spec: {}") + object("argoproj.io/v1alpha1", "Rollout", "d", "spec: {}"),
 	}, "cluster: d",
 		"cluster/a.yaml:2: Helmrelease a: skewwalk knows no such kind in helm.toolkit.fluxcd.io, only HelmRelease",
 		"cluster/a.yaml:4: HelmRepo b: skewwalk knows no such kind in source.toolkit.fluxcd.io, only "+
 			"Bucket, ExternalArtifact, GitRepository, HelmChart, HelmRepository, OCIRepository",
-		"cluster/a.yaml:6: Aplication c: skewwalk knows no such kind in argoproj.io, only AppProject, Application, ApplicationSet")
+		"cluster/a.yaml:6: ApplicationSets c: skewwalk knows no such kind in argoproj.io, only AppProject, Application, ApplicationSet")
 }
 
 func TestAMisplacedFieldIsListed(t *testing.T) {
