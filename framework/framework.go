@@ -111,7 +111,7 @@ func (f *Framework) connect(ctx context.Context) (err error) {
 		}
 		f.clients.LoneServer = f.status.Managed && len(f.status.APIServers) == 1
 	}
-	f.Client, f.Typed, f.Config = f.clients.WithWatch, f.clients.Typed, f.clients.Config
+	f.Client, f.Typed, f.Config = kube.Watchable(f.clients.WithWatch), f.clients.Typed, f.clients.Config
 	return nil
 }
 

@@ -26,7 +26,8 @@ func (f *Framework) Timeout() time.Duration {
 	return time.Minute
 }
 
-// Await polls check until it returns nil. At the Timeout it fails the spec with
+// Await repeats check until it returns nil: when something that it read through
+// Client changes, and at least once a second. At the Timeout it fails the spec with
 // what was expected and check's last error. A fault of a ready API server, or
 // an error wrapped with Final, fails it at once.
 func (f *Framework) Await(ctx context.Context, expected string, check func(context.Context) error) {
@@ -37,7 +38,9 @@ func (f *Framework) Await(ctx context.Context, expected string, check func(conte
 // AwaitWithin is Await with a limit of its own.
 func (f *Framework) AwaitWithin(ctx context.Context, limit time.Duration, expected string, check func(context.Context) error) {
 	ginkgo.GinkgoHelper()
-	err := await.Within(ctx, limit, func(ctx context.Context) error {
+	ctx, cancel := await.Limit(ctx, limit)
+	defer cancel()
+	err := kube.UntilWatched(ctx, func(ctx context.Context) error {
 		err := check(ctx)
 		if kube.IsServerFault(err) {
 			return Final(err)

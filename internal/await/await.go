@@ -30,6 +30,11 @@ func IsFinal(err error) bool { return errors.As(err, new(final)) }
 // pause, since asking a busy server only delays it. When ctx ends, the error
 // holds the last reason that check gave.
 func Until(ctx context.Context, check func(context.Context) error) error {
+	return UntilAfter(ctx, func(context.Context) {}, check)
+}
+
+// UntilAfter is Until, but also calls wait after each pause.
+func UntilAfter(ctx context.Context, wait func(context.Context), check func(context.Context) error) error {
 	var last error
 	for pause := 10 * time.Millisecond; ; pause = min(pause*5/4, longestPause) {
 		began := time.Now()
@@ -51,6 +56,7 @@ func Until(ctx context.Context, check func(context.Context) error) error {
 			}
 			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
 		case <-time.After(min(pause+time.Since(began), longestPause)):
+			wait(ctx)
 		}
 	}
 }
