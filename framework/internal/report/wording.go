@@ -73,6 +73,9 @@ func thingsWere(count int) string {
 func (r *Report) covered() string {
 	inputs, objects := r.Coverage.Inputs, r.Coverage.Objects
 	text := fmt.Sprintf("Checked: %d of %s", inputs.Checked, plural(inputs.Total, "input"))
+	if inputs.Checked < inputs.Total {
+		text += " in full" // One unchecked object is enough to leave an input out.
+	}
 	if objects.Total > 0 {
 		text += fmt.Sprintf(", %d of %s", objects.Checked, plural(objects.Total, "object"))
 	}
