@@ -14,8 +14,9 @@ help: ## List the targets
 	@echo 'e2e takes FROM and TO (the two newest minors; TO=none for one stage), PROVIDER, LABEL_FILTER, PIN,'
 	@echo 'CONTROL_PLANES, WORKERS, NODES, STRATEGY, ROLLBACK (true), NAME and OUT.'
 
+# The compiler spends a fifth of its time collecting garbage at the default.
 build: ## Build bin/skewwalk
-	go build -ldflags='-s -w' -o bin/skewwalk ./cmd/skewwalk
+	GOGC=400 go build -ldflags='-s -w' -o bin/skewwalk ./cmd/skewwalk
 
 e2e: build ## Walk a cluster through an upgrade with every suite
 	@to=$$TO newest=true until=; \
@@ -37,9 +38,12 @@ test-all: ## Run those, and every known bug and defect on local
 test-short: ## Run only the tests that start no cluster
 	go test -short -ldflags='-s -w' ./...
 
+# The race detector needs everything compiled again, which takes half as long without inlining and debug information.
+RACE := -race -gcflags='all=-l -dwarf=false' -ldflags='-s -w'
+
 test-race: ## Run the tests that start no cluster, and one walk, under the race detector
-	CGO_ENABLED=1 go test -race -short -vet=off -ldflags='-s -w' ./...
-	CGO_ENABLED=1 go build -race -ldflags='-s -w' -o bin/skewwalk-race ./cmd/skewwalk
+	CGO_ENABLED=1 GOGC=400 go build $(RACE) -o bin/skewwalk-race ./cmd/skewwalk
+	CGO_ENABLED=1 GOGC=400 go test $(RACE) -short -vet=off ./...
 	GORACE=halt_on_error=1 bin/skewwalk-race run --provider local --from 1.33.4 --to 1.34.3 --strict --out _artifacts/race \
 		-f test/testdata/untouched-workloads.yaml --helm test/testdata/chart --check true
 

@@ -158,7 +158,7 @@ func downloadModule(ctx context.Context, dir, module string) (string, error) {
 
 func runGo(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
-	env = append(env, "GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false", "CGO_ENABLED=0")
+	env = append(env, "GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false", "CGO_ENABLED=0", "GOGC=400")
 	if err := process.Run(ctx, process.Spec{Path: "go", Args: args, Dir: dir, Env: env, Output: &stdout, Errors: &stderr}); err != nil {
 		return nil, fmt.Errorf("go %s: %w\n%s", args[0], err, textutil.Indent(textutil.LastLines(stdout.String()+stderr.String(), 12), "    "))
 	}
