@@ -205,3 +205,22 @@ func TestARealWebhookThatMustApproveItsOwnPodOnKind(t *testing.T) {
 		"--fail-fast", "-f", writeFile(t, "gate.yaml", manifest)).run().
 		failsAt("1.34.3/kubelet/worker-1", "StatefulSet/gate is ready", `failed calling webhook "pods.gate.example.com"`)
 }
+
+// One walk holds three cases, since a cluster on kind takes minutes.
+func TestReplacedNodesOnKind(t *testing.T) {
+	onKind(t)
+	args := []string{"--provider", "kind", "--from", "1.33.4", "--to", "1.34.3", "--node-strategy", "replace", "--ready-timeout", "45s"}
+	for file, service := range map[string]string{"no-budget.yaml": "checkout", "with-budget.yaml": "guarded", "disk-on-one-node.yaml": ""} {
+		original, err := os.ReadFile(nodesDir + file)
+		must(t, err)
+		runnable := strings.NewReplacer("registry.example.com/app:1", "skewwalk.local/agent:v1", "/mnt/disk", "/mnt", "checkout", service)
+		args = append(args, "-f", writeFile(t, file, runnable.Replace(string(original))))
+	}
+	run := walkCommand(t, args...).run().exits(1).finds("broken", "broken").has("passed", "Service/guarded keeps a ready endpoint")
+	for _, found := range run.Findings {
+		if found.Stage != "1.34.3/replace-node/worker-1" || strings.Contains(fmt.Sprint(found.Results), "guarded") {
+			run.fatalf("unexpected: %+v", found)
+		}
+	}
+	run.mustContain(fmt.Sprint(run.Findings), "Service/checkout keeps a ready endpoint", "no PodDisruptionBudget", "Deployment/broker is ready", "olume")
+}
