@@ -160,7 +160,8 @@ func (l *Loader) fromRepository(ctx context.Context, known *repo.File, ref Refer
 	}
 	found, err := index.Get(ref.Chart, ref.Version)
 	if err != nil || len(found.URLs) == 0 {
-		return nil, fmt.Errorf("%s has no chart %s", entry.URL, strings.TrimSpace(ref.Chart+" "+ref.Version))
+		err = fmt.Errorf("%s has no chart %s", download.Redact(entry.URL), strings.TrimSpace(ref.Chart+" "+ref.Version))
+		return nil, download.Error{URL: download.Redact(entry.URL), Err: err}
 	}
 	if registry.IsOCI(found.URLs[0]) {
 		return l.archive(ctx, Reference{Chart: found.URLs[0]})

@@ -31,7 +31,7 @@ func pull(ctx context.Context, ref Reference) ([]byte, error) {
 		}
 		tag, err := highest(tags, ref)
 		if err != nil {
-			return nil, err
+			return nil, download.Error{URL: download.Redact(ref.Chart), Err: err}
 		}
 		ref.Chart, ref.Version = ref.Chart+":"+tag, ""
 	}

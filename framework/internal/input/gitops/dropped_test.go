@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skewwalk/skewwalk/internal/charttest"
 )
 
 const ownChart = "chart: {spec: {chart: own, sourceRef: {kind: GitRepository, name: flux-system}}}"
@@ -122,4 +124,19 @@ func TestWhatIsFetchedCannotChooseTheCheckoutsTopFolder(t *testing.T) {
 			t.Errorf("%s: got %d units, %v, %v", name, len(result.Units), result.Skipped, err)
 		}
 	}
+}
+
+func TestAVersionThatItsRepositoryLacksIsListed(t *testing.T) {
+	server := charttest.Serve(t, charttest.Chart("shop", "1.0.0"))
+	from := func(version string) string {
+		return "chart: {spec: {chart: shop, version: " + version + ", sourceRef: {kind: HelmRepository, name: repo}}}"
+	}
+	expect(t, files{
+		"cluster/a.yaml": source("HelmRepository", "repo", "url: '"+server.Repository+"'") +
+			source("OCIRepository", "oci", "url: '"+server.Registry+"/shop', ref: {semver: 0.x}") +
+			helmRelease("gone", from("0.9.0")) + helmRelease("none", "chartRef: {kind: OCIRepository, name: oci}") +
+			helmRelease("kept", from("1.0.0")),
+	}, "kept: default/kept-shop,mode=plain,version=1.0.0",
+		"cluster/a.yaml:6: HelmRelease gone: it needs "+server.Repository+", which cannot be fetched: "+server.Repository+" has no chart shop 0.9.0",
+		"cluster/a.yaml:8: HelmRelease none: it needs "+server.Registry+"/shop, which cannot be fetched: it has no version 0.x")
 }
