@@ -156,6 +156,11 @@ func TestRepositoriesAreAppliedAsTheirControllersWould(t *testing.T) {
 	t.Run("a source with its own name", func(t *testing.T) {
 		walk(t, "flux-named-source", "/clusters/prod", "--from", "1.33.4", "--to", "1.34.3").passes().has("passed", "ConfigMap/settings applies again")
 	})
+	t.Run("a field that Flux drops, and one that the upgrade removes", func(t *testing.T) {
+		walk(t, "unknown-fields", "/clusters/prod", "--from", "1.30.3", "--to", "1.31.4").
+			failsAt("1.31.4/kube-apiserver", "trainer", "not declared in schema").finds("broken").
+			has("passed", "Deployment/misspelt applies again", "Deployment/misspelt could be created from nothing")
+	})
 	t.Run("a chart on the server's side", func(t *testing.T) {
 		walk(t, "server-side-chart", "/clusters/prod", "--from", "1.30.3", "--to", "1.31.4").failsAt("1.31.4/kube-apiserver", "trainer", "not declared in schema")
 	})

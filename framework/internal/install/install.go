@@ -124,6 +124,9 @@ func (in *Installation) putObject(ctx context.Context, o *Object, previous *unst
 		live, err = in.Server.Apply(ctx, &o.Object, previous, nil, observe.ForReal)
 	}
 	switch {
+	case refusal.Is(err, refusal.UnknownField) && !o.Normalized && gitops.Normalize(o.Manager, o.Manifest):
+		o.Normalized = true
+		return in.putObject(ctx, o, previous)
 	case err == nil && in.Status.Managed && o.Manager != "" && o.Created == "" && slices.ContainsFunc(live.GetManagedFields(), o.isOthers):
 		o.Shared = true
 	case err == nil:

@@ -26,6 +26,9 @@ type Object struct {
 	Last *recorder.Snapshot `json:"last,omitempty"`
 	// Unready shortens the wait for what has failed before.
 	Unready bool `json:"unready,omitempty"`
+	// Normalized says that it has a field that the baseline does not know, and that Flux drops. One that the
+	// baseline knows is kept, since a Flux as old as the baseline sends it.
+	Normalized bool `json:"normalized,omitempty"`
 	// redirected says that its webhooks were pointed at this machine.
 	redirected bool
 	// operand says that one of the user's programs has made it.
@@ -58,6 +61,7 @@ func (o *Object) adopt(object manifest.Object, r input.Release) {
 		content, _ := json.Marshal(read.Object) // It was read from JSON.
 		o.Revision = fmt.Sprintf("%.8x", sha256.Sum256(content))
 	}
+	o.Normalized = o.Normalized && gitops.Normalize(o.Manager, read)
 }
 
 func (o *Object) isOthers(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != o.Manager }

@@ -117,33 +117,3 @@ func withPlaceholders(o manifest.Object) bool {
 	o.Object["data"] = data
 	return true
 }
-
-// The field managers of the controllers.
-const (
-	fluxManager = "kustomize-controller"
-	argoManager = "argocd-controller"
-)
-
-const fluxApplyPolicy = "kustomize.toolkit.fluxcd.io/ssa"
-
-// ManagerOf returns who applies one object on the server, given who applies the others of its unit. It is "" for the client's side.
-func ManagerOf(o manifest.Object, ofUnit string, argo bool) string {
-	switch options := o.GetAnnotations()["argocd.argoproj.io/sync-options"]; {
-	case argo && strings.Contains(options, "ServerSideApply=true"):
-		return argoManager
-	case argo && strings.Contains(options, "ServerSideApply=false"):
-		return ""
-	}
-	return ofUnit
-}
-
-// MayBePart reports whether a manifest is likely to be a part of an object that the real cluster already has.
-func MayBePart(o manifest.Object) bool {
-	options := o.GetAnnotations()["argocd.argoproj.io/sync-options"]
-	return o.GetNamespace() == "kube-system" || strings.EqualFold(o.GetAnnotations()[fluxApplyPolicy], "merge") || strings.Contains(options, "Validate=false")
-}
-
-func ignoredByFlux(o manifest.Object) bool {
-	marks := merged(o.GetLabels(), o.GetAnnotations())
-	return strings.EqualFold(marks[fluxApplyPolicy], "ignore") || marks["kustomize.toolkit.fluxcd.io/reconcile"] == "disabled"
-}
