@@ -21,6 +21,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/ignore"
 	"helm.sh/helm/v4/pkg/kube"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
@@ -49,13 +50,14 @@ type Chart struct {
 	// from is zero unless it was fetched.
 	from Reference
 	// fetched is the dependencies that its charts folder lacked.
-	fetched  []*Chart
-	noValues bool
+	fetched []*Chart
+	// defaults, unless it is nil, takes the place of its values.yaml.
+	defaults Values
 }
 
-// WithoutValues returns the chart without the defaults in its own values.yaml.
-func (c *Chart) WithoutValues() *Chart {
-	return &Chart{loaded: c.loaded, folder: c.folder, from: c.from, fetched: c.fetched, noValues: true}
+// WithDefaults returns the chart with other values in place of its values.yaml.
+func (c *Chart) WithDefaults(defaults Values) *Chart {
+	return &Chart{loaded: c.loaded, folder: c.folder, from: c.from, fetched: c.fetched, defaults: defaults}
 }
 
 // shown turns Helm's name for a file, which begins with the chart's name, into its path.
@@ -106,8 +108,8 @@ func (c *Chart) fresh() (*helmchart.Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.noValues {
-		copied.Values = map[string]any{}
+	if c.defaults != nil {
+		copied.Values = runtime.DeepCopyJSON(c.defaults)
 	}
 	for _, dependency := range c.fetched {
 		child, err := dependency.fresh()

@@ -93,7 +93,7 @@ func (l *Loader) LoadVersion(ctx context.Context, c *Chart, version string) (*Ch
 	ref.Version = version
 	other, err := l.Load(ctx, ref)
 	if err == nil {
-		other.noValues = c.noValues
+		other.defaults = c.defaults
 	}
 	return other, err
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/gobwas/glob"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -281,13 +282,17 @@ func (r *resolver) override(ctx context.Context, s *applicationSource, dir strin
 	return nil
 }
 
-// patch is a JSON merge patch that cannot move the source.
+// patch is a JSON merge patch that cannot move the source. Argo CD reads the outcome over the old source,
+// so an item of a list keeps the fields that its replacement leaves out.
 func (s *applicationSource) patch(fields map[string]any) error {
 	text, err := json.Marshal(fields)
 	if err != nil || len(fields) == 0 {
 		return err
 	}
-	var patched applicationSource
+	patched := *s
+	if patched.Helm != nil {
+		patched.Helm.ValuesObject = nil
+	}
 	if text, err = jsonpatch.MergePatch(s.written, text); err == nil {
 		err = json.Unmarshal(text, &patched)
 	}
@@ -315,8 +320,10 @@ func (o *kustomizeOptions) edit(k *types.Kustomization, dir string) {
 	k.NameSuffix, k.CommonAnnotations = cmp.Or(o.NameSuffix, k.NameSuffix), merged(k.CommonAnnotations, o.CommonAnnotations)
 	k.Patches = append(k.Patches, o.Patches...)
 	addComponents(k, dir, o.Components, o.IgnoreMissingComponents)
-	if len(o.CommonLabels) > 0 {
-		k.Labels = append(k.Labels, types.Label{Pairs: o.CommonLabels, IncludeSelectors: !o.LabelWithoutSelector, IncludeTemplates: o.LabelIncludeTemplates})
+	if o.LabelWithoutSelector {
+		k.Labels = append(k.Labels, types.Label{Pairs: o.CommonLabels, IncludeTemplates: o.LabelIncludeTemplates})
+	} else {
+		k.CommonLabels = merged(k.CommonLabels, o.CommonLabels) //nolint:staticcheck // "kustomize edit add label" writes it.
 	}
 	for _, replicas := range o.Replicas {
 		k.Replicas = append(k.Replicas, types.Replica{Name: replicas.Name, Count: int64(replicas.Count.IntValue())})
@@ -334,6 +341,7 @@ func (o *kustomizeOptions) edit(k *types.Kustomization, dir string) {
 			}
 		}
 		k.Images = append(k.Images, parsed)
+		slices.SortStableFunc(k.Images, func(a, b types.Image) int { return cmp.Compare(a.Name, b.Name) }) // One may rename another's.
 	}
 }
 
@@ -356,14 +364,20 @@ func parseImage(text string) types.Image {
 	return image
 }
 
+// matches lets * cross folders. A pattern that is malformed matches nothing.
+func matches(pattern, path string) bool {
+	compiled, err := glob.Compile(pattern)
+	return err == nil && compiled.Match(path)
+}
+
 func readDirectory(ctx context.Context, root, dir string, options directoryOptions, expand func(string) string) ([]manifest.Object, error) {
 	var all []manifest.Object
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != dir && !options.Recurse {
+		if err == nil && entry.IsDir() && path != dir && (!options.Recurse || entry.Name() == ".git") {
 			return fs.SkipDir
 		}
 		if err != nil || entry.IsDir() {
-			return skipGit(entry, err)
+			return err
 		}
 		relative, _ := filepath.Rel(dir, path) // It lies below.
 		extension := filepath.Ext(path)

@@ -18,6 +18,7 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
+	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
@@ -210,9 +211,9 @@ func (r *resolver) generateFromGit(ctx context.Context, spec applicationSetSpec,
 		case err != nil || name == ".":
 		case entry.IsDir() && (entry.Name() == ".git" || len(options.Directories) > 0 && strings.HasPrefix(entry.Name(), ".")):
 			return fs.SkipDir
-		case entry.IsDir() && selects(options.Directories, name, func(pattern, name string) bool { is, _ := path.Match(pattern, name); return is }):
+		case entry.IsDir() && selects(options.Directories, name, matchesFolder):
 			found = []parameters{options.withPath(spec, parameters{}, name, "")}
-		case !entry.IsDir() && selects(options.Files, name, func(pattern, name string) bool { return matches(pattern, name) }):
+		case !entry.IsDir() && selects(options.Files, name, matchesFile):
 			found, err = readParameters(r.confine(ctx, root), manifest.Shown(within(root, name)))
 			for n := range found {
 				found[n] = options.withPath(spec, found[n], path.Dir(name), entry.Name())
@@ -227,7 +228,18 @@ func (r *resolver) generateFromGit(ctx context.Context, spec applicationSetSpec,
 	return sets, err
 }
 
-// selects lets any exclusion win. In a pattern for files, as in Git's, * crosses folders.
+func matchesFolder(pattern, name string) bool {
+	is, _ := path.Match(pattern, name) // A pattern that is malformed matches nothing.
+	return is
+}
+
+// matchesFile follows "git ls-files": * crosses folders, and a folder stands for all its files.
+func matchesFile(pattern, name string) bool {
+	flat := strings.NewReplacer("/", "\x00", "[!", "[^").Replace
+	return download.IsIn(path.Clean(pattern), name) || matchesFolder(flat(path.Clean(pattern)), flat(name))
+}
+
+// selects lets any exclusion win.
 func selects(rules []pathRule, name string, match func(pattern, name string) bool) bool {
 	matched := func(exclude bool) bool {
 		return slices.ContainsFunc(rules, func(rule pathRule) bool { return rule.Exclude == exclude && match(rule.Path, name) })

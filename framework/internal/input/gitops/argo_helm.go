@@ -139,13 +139,18 @@ func (o *helmOptions) setInline(values *chart.Values, expand func(string) string
 	} else if err := values.MergeText("helm.values", []byte(o.Values)); err != nil {
 		return err
 	}
+	// As on Helm's command line, --set-string wins over --set.
+	return cmp.Or(o.setParameters(false, values.Set, expand), o.setParameters(true, values.SetString, expand))
+}
+
+func (o *helmOptions) setParameters(forceString bool, set func(string) error, expand func(string) string) error {
 	for _, parameter := range o.Parameters {
-		value, set := expand(parameter.Value), values.Set
+		if parameter.ForceString != forceString {
+			continue
+		}
+		value := expand(parameter.Value)
 		if !strings.HasPrefix(value, "{") || !strings.HasSuffix(value, "}") { // In braces it is a list.
 			value = unescapedComma.ReplaceAllString(value, `\,`)
-		}
-		if parameter.ForceString {
-			set = values.SetString
 		}
 		if err := set(parameter.Name + "=" + value); err != nil {
 			return err

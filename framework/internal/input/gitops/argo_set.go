@@ -133,7 +133,7 @@ func (s applicationSetSpec) render(text string, set parameters) (string, error) 
 		parsed.Option("missingkey=error")
 	}
 	var rendered bytes.Buffer
-	err = parsed.Execute(&rendered, set)
+	err = parsed.Execute(&rendered, map[string]any(set)) // Functions such as dig take no other type.
 	return rendered.String(), err
 }
 

@@ -32,7 +32,7 @@ func TestAnOverrideFileIsAMergePatch(t *testing.T) {
 		"own/.argocd-source-a.yaml": "helm: {valuesObject: {db: {port: new}}, parameters: [{name: size, value: '2'}], novelty: x}",
 		"own/Chart.yaml":            "{apiVersion: v2, name: own, version: 1.0.0}",
 		"own/templates/a.yaml":      configMap("a", `db: "{{ .Values.db.host }}:{{ .Values.db.port }}", size: "{{ kindOf .Values.size }}"`),
-	}, "a: a,db=kept:new,size=int64",
+	}, "a: a,db=kept:new,size=string",
 		"own/.argocd-source-a.yaml: Application a: skewwalk does not follow its field spec.source.helm.novelty")
 }
 

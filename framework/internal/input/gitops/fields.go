@@ -45,6 +45,8 @@ var generatorSections = map[string]section{
 // sections has each kind's by their paths below the spec.
 var sections = func() map[schema.GroupKind]map[string]section {
 	const helmAction = "createNamespace disableOpenAPIValidation disableTakeOwnership disableWait disableWaitForJobs remediation strategy timeout"
+	const helmChart = "chart ignoreMissingValuesFiles sourceRef valuesFiles version"
+	const access = "accessFrom certSecretRef interval provider proxySecretRef secretRef serviceAccountName suspend timeout verify"
 	all := map[schema.GroupKind]map[string]section{
 		kustomizationKind: {
 			"": {
@@ -64,7 +66,7 @@ var sections = func() map[schema.GroupKind]map[string]section {
 					"uninstall waitStrategy",
 			},
 			".chart":      {"spec", "metadata"},
-			".chart.spec": {"chart ignoreMissingValuesFiles sourceRef valuesFiles version", "interval reconcileStrategy verify"},
+			".chart.spec": {helmChart, "interval reconcileStrategy verify"},
 			".install":    {"crds disableHooks disableSchemaValidation serverSideApply skipCRDs", helmAction + " replace"},
 			".upgrade": {
 				"disableSchemaValidation serverSideApply", helmAction + " chartNameChangeStrategy cleanupOnFail crds disableHooks force preserveValues",
@@ -74,8 +76,21 @@ var sections = func() map[schema.GroupKind]map[string]section {
 			".postRenderers.kustomize":         {followed: "images patches patchesJson6902 patchesStrategicMerge"},
 			".postRenderers.kustomize.patches": {followed: "patch target"},
 		},
-		{Group: sourceGroup, Kind: "GitRepository"}: {".ref": {followed: "branch commit name semver tag"}},
-		{Group: sourceGroup, Kind: "OCIRepository"}: {".ref": {followed: "digest semver semverFilter tag"}},
+		{Group: sourceGroup, Kind: "GitRepository"}: {
+			"":     {"ignore include recurseSubmodules ref sparseCheckout url", access + " gitImplementation"},
+			".ref": {followed: "branch commit name semver tag"},
+		},
+		{Group: sourceGroup, Kind: "OCIRepository"}: {
+			"":     {"ignore insecure ref url", access + " layerSelector"},
+			".ref": {followed: "digest semver semverFilter tag"},
+		},
+		{Group: sourceGroup, Kind: "HelmRepository"}: {"": {"insecure url", access + " passCredentials type"}},
+		{Group: sourceGroup, Kind: "HelmChart"}:      {"": {helmChart, access + " reconcileStrategy"}},
+		generatorKind: {
+			"":                {"artifacts sources", "commonMetadata"},
+			".artifacts":      {"copy name", "originRevision revision"},
+			".artifacts.copy": {followed: "exclude from strategy to"},
+		},
 		applicationKind: {
 			"":             {"destination source sourceHydrator sources syncPolicy", "ignoreDifferences info project revisionHistoryLimit"},
 			".destination": {followed: "name namespace server"},

@@ -207,13 +207,14 @@ func (r *resolver) loadHelmChart(ctx context.Context, release *chart.Release, sp
 	if err != nil {
 		return err
 	}
-	if len(spec.ValuesFiles) > 0 {
-		release.Chart = release.Chart.WithoutValues() // The files take the place of the chart's own.
-	}
+	release.Values = chart.Values{}
 	for _, name := range spec.ValuesFiles {
 		if err := mergeValuesFile(ctx, release, root, name, spec.IgnoreMissingValuesFiles); err != nil {
 			return err
 		}
+	}
+	if len(spec.ValuesFiles) > 0 { // Flux packs them into the chart, so a null in the release's values removes one.
+		release.Chart, release.Values = release.Chart.WithDefaults(release.Values), nil
 	}
 	return nil
 }

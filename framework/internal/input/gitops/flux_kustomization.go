@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -96,7 +95,7 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 			r.listSubmodules(ctx, unit, root, spec.Path, true)
 		}
 	}
-	resources, err := r.generatedResources(ctx, dir, text(source, "spec", "ignore"))
+	resources, err := r.generatedResources(ctx, root, dir, source)
 	if err != nil {
 		return err
 	}
@@ -128,35 +127,6 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 	manifest.Sort(objects)
 	unit.Manager = fluxManager
 	return r.add(unit, objects)
-}
-
-// generatedResources is what Flux lists in the kustomization that it makes for a folder without one.
-func (r *resolver) generatedResources(ctx context.Context, dir, ignore string) ([]string, error) {
-	if manifest.KustomizationIn(dir) != "" {
-		return nil, nil
-	}
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	paths, err := r.scan(dir, ignore)
-	if err != nil {
-		return nil, err
-	}
-	var resources []string
-	for _, path := range paths {
-		if !isDir(path) {
-			objects, err := decodeLikelyManifest(ctx, path)
-			if err != nil {
-				return nil, err
-			}
-			if len(objects) == 0 {
-				continue
-			}
-		}
-		resources = append(resources, "."+strings.TrimPrefix(path, dir))
-	}
-	return resources, nil
 }
 
 // generatedFields is what Flux's generator takes from a spec, but for the components.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gobwas/glob"
+	"github.com/bmatcuk/doublestar/v4"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
@@ -146,49 +146,53 @@ func fixedPart(pattern string) string {
 	return pattern[:strings.LastIndex(pattern[:wildcard], "/")+1]
 }
 
-// matches lets "**/" stand for no folder too. A pattern that is malformed matches nothing.
-func matches(pattern, path string, separators ...rune) bool {
-	return slices.ContainsFunc([]string{pattern, strings.ReplaceAll(pattern, "**/", "")}, func(pattern string) bool {
-		compiled, err := glob.Compile(pattern, separators...)
-		return err == nil && compiled.Match(path)
-	})
-}
-
-// link follows cp: a folder goes into the destination, and a pattern's matches keep their paths below its fixed part.
+// link follows cp for a plain path. A pattern's matches keep their whole paths, but for the folder before a final "/**".
 func (c copyOperation) link(root, pattern, artifact string) error {
-	from, to := within(root, fixedPart(pattern)), within(artifact, strings.TrimPrefix(c.To, "@artifact"))
-	plain := fixedPart(pattern) == pattern
-	if plain && (isDir(from) || isDir(to) || strings.HasSuffix(c.To, "/")) {
-		to = filepath.Join(to, filepath.Base(from))
+	pattern = cmp.Or(within("/", pattern)[1:], ".")
+	to, dropped := within(artifact, strings.TrimPrefix(c.To, "@artifact")), ""
+	switch folder, isContents := strings.CutSuffix(pattern, "/**"); {
+	case isContents:
+		dropped = folder + "/"
+	case fixedPart(pattern) != pattern:
+	case isDir(within(root, pattern)) || isDir(to) || strings.HasSuffix(c.To, "/"):
+		dropped, _ = filepath.Split(pattern)
+	default:
+		dropped = pattern
 	}
-	linked := false
-	err := filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return skipGit(entry, err)
-		}
-		inSource, below := strings.TrimPrefix(path, root+"/"), strings.TrimPrefix(path, from)
-		excluded := slices.ContainsFunc(c.Exclude, func(exclude string) bool {
-			return matches(exclude, inSource, '/') || matches(exclude, strings.TrimPrefix(below, "/"), '/') || matches(exclude, entry.Name(), '/')
+	source := os.DirFS(root)
+	found, err := fs.Glob(source, pattern)
+	if len(found) == 0 {
+		return cmp.Or(err, errors.New("no file matches"))
+	}
+	for _, match := range found {
+		err := fs.WalkDir(source, match, func(path string, entry fs.DirEntry, err error) error {
+			excluded := c.excludes(path) || c.excludes(strings.TrimPrefix(strings.TrimPrefix(path, fixedPart(pattern)), "/"))
+			switch {
+			case err != nil:
+				return err
+			case entry.IsDir() && (excluded || entry.Name() == ".git"):
+				return fs.SkipDir
+			case entry.IsDir():
+				return download.RootsOf(root).Check(within(root, path))
+			case excluded:
+				return nil
+			}
+			link := within(to, strings.TrimPrefix(path, dropped))
+			// An earlier copy may have put a link to a folder on the way, through which this would write.
+			if err := download.RootsOf(artifact).Check(filepath.Dir(link)); err != nil {
+				return err
+			}
+			return errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.RemoveAll(link), os.Symlink(within(root, path), link))
 		})
-		if excluded || !plain && !matches(pattern, inSource, '/') {
-			return nil
-		}
-		linked = true
-		// An earlier copy may have put a link to a folder on the way, through which this would write.
-		if err := download.RootsOf(artifact).Check(filepath.Dir(to + below)); err != nil {
+		if err != nil {
 			return err
 		}
-		return errors.Join(os.MkdirAll(filepath.Dir(to+below), 0o700), os.RemoveAll(to+below), os.Symlink(path, to+below))
-	})
-	if err == nil && !linked {
-		return errors.New("no file matches")
 	}
-	return err
+	return nil
 }
 
-func skipGit(entry fs.DirEntry, err error) error {
-	if err == nil && entry.Name() == ".git" {
-		return fs.SkipDir
-	}
-	return err
+func (c copyOperation) excludes(path string) bool {
+	return slices.ContainsFunc(c.Exclude, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(pattern, path) || doublestar.MatchUnvalidated(pattern, filepath.Base(path))
+	})
 }

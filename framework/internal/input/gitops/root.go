@@ -3,14 +3,11 @@ package gitops
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/pkg/sourceignore"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/build"
@@ -107,7 +104,7 @@ func (r *resolver) readRoot(ctx context.Context) ([]manifest.Object, error) {
 	paths := []string{r.checkout.start}
 	if isDir(r.Path) && manifest.KustomizationIn(r.Path) == "" {
 		var err error
-		paths, err = r.scan(r.checkout.start, "")
+		paths, err = r.scan(r.checkout.root, r.checkout.start, "")
 		if err != nil {
 			return nil, err
 		}
@@ -134,53 +131,6 @@ func (r *resolver) readRoot(ctx context.Context) ([]manifest.Object, error) {
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-// scan lists what Flux takes from a folder without a kustomization: its YAML
-// files, and whole each folder below that has one.
-func (r *resolver) scan(dir, ignore string) ([]string, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	parts := func(path string) []string { return strings.Split(path, string(filepath.Separator)) }
-	patterns, err := sourceignore.LoadIgnorePatterns(dir, parts(dir))
-	for _, above := range ancestors(filepath.Dir(dir)) {
-		if err == nil && r.checkout.root != "" && download.IsIn(r.checkout.root, above) {
-			outer, readErr := sourceignore.ReadIgnoreFile(filepath.Join(above, sourceignore.IgnoreFile), parts(above))
-			patterns, err = append(outer, patterns...), readErr
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), parts(r.checkout.root))...)
-	ignored := sourceignore.NewDefaultMatcher(patterns, parts(dir))
-	var paths []string
-	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || path == dir:
-			return err
-		case entry.Name() == ".git" && entry.IsDir():
-			return fs.SkipDir
-		case !entry.IsDir():
-			if slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)) && !ignored.Match(parts(path), false) {
-				paths = append(paths, path)
-			}
-		case manifest.KustomizationIn(path) != "":
-			if !ignored.Match(parts(manifest.KustomizationIn(path)), false) {
-				paths = append(paths, path)
-			}
-			return fs.SkipDir
-		case manifest.IsChart(path):
-			if !ignored.Match(parts(filepath.Join(path, "Chart.yaml")), false) {
-				r.note(fmt.Sprintf("the chart %s is installed only where a HelmRelease or an Application names it", manifest.Shown(path)))
-			}
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return paths, err
 }
 
 // build runs kustomize, and lists the resources that cannot be fetched.

@@ -111,6 +111,15 @@ func TestEveryUpstreamFieldIsFollowedOrHasNoEffectOrIsUnchecked(t *testing.T) {
 			disableWaitForJobs remediation replace serverSideApply skipCRDs strategy timeout`, ""},
 		{helmReleaseKind, ".upgrade", `chartNameChangeStrategy cleanupOnFail crds disableHooks disableOpenAPIValidation disableSchemaValidation
 			disableTakeOwnership disableWait disableWaitForJobs force preserveValues remediation serverSideApply strategy timeout`, ""},
+		{schema.GroupKind{Group: sourceGroup, Kind: "GitRepository"}, "", `ignore include interval provider proxySecretRef recurseSubmodules ref
+			secretRef serviceAccountName sparseCheckout suspend timeout url verify novelty`, "spec.novelty"},
+		{schema.GroupKind{Group: sourceGroup, Kind: "OCIRepository"}, "", `certSecretRef ignore insecure interval layerSelector provider
+			proxySecretRef ref secretRef serviceAccountName suspend timeout url verify novelty`, "spec.novelty"},
+		{schema.GroupKind{Group: sourceGroup, Kind: "HelmRepository"}, "", `accessFrom certSecretRef insecure interval passCredentials provider
+			secretRef suspend timeout type url novelty`, "spec.novelty"},
+		{schema.GroupKind{Group: sourceGroup, Kind: "HelmChart"}, "", `chart ignoreMissingValuesFiles interval reconcileStrategy sourceRef suspend
+			valuesFiles verify version novelty`, "spec.novelty"},
+		{generatorKind, "", "artifacts commonMetadata pathPattern sources", "spec.pathPattern"},
 		{applicationKind, "", "destination ignoreDifferences info project revisionHistoryLimit source sourceHydrator sources syncPolicy", ""},
 		{applicationKind, ".source", "chart directory helm kustomize name path plugin ref repoURL tagPrefix targetRevision", "spec.source.tagPrefix"},
 		{applicationKind, ".source.directory", "disableExtensionFilter exclude include jsonnet recurse", "spec.source.directory.disableExtensionFilter"},

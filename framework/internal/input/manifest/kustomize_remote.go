@@ -43,10 +43,11 @@ func (w *watchedFiles) editKustomization(path string, data []byte) ([]byte, erro
 	if w.problem = errors.Join(w.fetchInto(&k, path), w.renderInto(&k, path)); w.problem != nil {
 		return nil, w.problem
 	}
-	if k.CheckEmpty() != nil {
-		return []byte("resources: []"), nil // Kustomize takes this, but not a file without a field.
-	}
-	return json.Marshal(k)
+	// Kustomize refuses a file without a field, which is what empty lists would leave.
+	return json.Marshal(struct {
+		types.Kustomization
+		Resources []string `json:"resources"`
+	}{k, append([]string{}, k.Resources...)})
 }
 
 // make returns the name of a file that exists only in this build. It is in every folder,

@@ -1,0 +1,118 @@
+package gitops
+
+import (
+	"strings"
+	"testing"
+)
+
+// The right values in this file are what Argo CD 3.5 and the controllers of Flux 2.9 gave for the same files.
+
+// echo is a chart that prints one value as JSON.
+func echo(f files, values string) files {
+	f["echo/Chart.yaml"], f["echo/values.yaml"] = "{apiVersion: v2, name: echo, version: 1.0.0}", values
+	f["echo/templates/a.yaml"] = configMap("a", "v: '{{ toJson .Values.v }}'")
+	return f
+}
+
+func TestArgoCDsPatternsForFiles(t *testing.T) {
+	directory := func(name, options string) string {
+		return application(name, "source: {HERE, path: app, directory: {recurse: true, "+options+"}}")
+	}
+	generated := func(name, pattern string) string {
+		return applicationSet(name, "generators: [{git: {HERE, files: [{path: '"+pattern+"'}]}}], "+
+			"template: {metadata: {name: '"+name+"-{{name}}'}, spec: {source: {HERE, path: app/sub}}}")
+	}
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": directory("excluding", "exclude: '**/a.yaml'") + directory("including", "include: '**/*.yaml'") +
+			generated("one", "teams/*/team.json") + generated("two", "teams/**/team.json") + generated("folder", "./teams/a"),
+		"app/a.yaml": configMap("top", ""), "app/sub/a.yaml": configMap("sub", ""),
+		"teams/team.json": `{"name": "top"}`, "teams/a/b/team.json": `{"name": "deep"}`,
+	}, "excluding: top", "including: sub", "one-deep: sub", "two-deep: sub", "folder-deep: sub")
+}
+
+func TestATemplateCanGiveItsParametersToAFunction(t *testing.T) {
+	expect(t, files{
+		".git/config": origin, "app/a.yaml": configMap("a", ""),
+		"cluster/a.yaml": applicationSet("s", `goTemplate: true, generators: [{list: {elements: [{team: {name: blue}}, {}]}}],
+			template: {metadata: {name: '{{ dig "team" "name" "none" . }}'}, spec: {source: {HERE, path: app}}}`),
+	}, "blue: a", "none: a")
+}
+
+func TestAParameterThatIsForcedToAStringWins(t *testing.T) {
+	expect(t, echo(files{
+		".git/config": origin,
+		"cluster/a.yaml": application("a",
+			"source: {HERE, path: echo, helm: {parameters: [{name: v, value: '1', forceString: true}, {name: v, value: '2'}]}}"),
+	}, ""), `a: a,v="1"`)
+}
+
+func TestKustomizeOptionsEditTheKustomization(t *testing.T) {
+	result, err := resolve(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": application("a",
+			"source: {HERE, path: app, kustomize: {commonLabels: {tier: new}, forceCommonLabels: true, images: ['mirror/web:3']}}"),
+		"app/kustomization.yaml": "{resources: [a.yaml], commonLabels: {tier: old}, images: [{name: web, newName: mirror/web, newTag: '9'}]}",
+		"app/a.yaml":             object("v1", "Pod", "a", "spec: {containers: [{name: a, image: web}]}"),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := result.Units[0].Objects[0].MarshalJSON()
+	if err != nil || !strings.Contains(string(got), `"tier":"new"`) || !strings.Contains(string(got), `"image":"mirror/web:9"`) {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestAFolderMayHoldNothing(t *testing.T) {
+	expect(t, files{
+		"cluster/a.yaml": kustomization("bare", "path: bare") + kustomization("empty", "path: empty") + kustomization("app", "path: app"),
+		"bare/README.md": "Nothing yet.", "empty/kustomization.yaml": "{resources: [], patches: []}",
+		"app/kustomization.yaml": "resources: [../empty, a.yaml]", "app/a.yaml": configMap("a", ""),
+	}, "app: a")
+}
+
+func TestWhatFluxLeavesOut(t *testing.T) {
+	const here, mark = "url: 'https://example.invalid/team/fleet', ", "kustomize.toolkit.fluxcd.io/"
+	from := func(name string) string {
+		return kustomization(name, "path: app, sourceRef: {kind: GitRepository, name: "+name+"}")
+	}
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": source("GitRepository", "usual", here) + source("GitRepository", "own", here+"ignore: kustomization.yaml") +
+			source("GitRepository", "sparse", here+"sparseCheckout: [app/sub]") + from("usual") + from("own") + from("sparse"),
+		"app/cloudbuild.yaml": configMap("build", ""),
+		"app/a.yaml": configMap("a", "") + configMap("off, annotations: {"+mark+"reconcile: Disabled}", "") +
+			configMap("both, labels: {"+mark+"ssa: Ignore}, annotations: {"+mark+"ssa: Merge}", ""),
+		"app/sub/kustomization.yaml": "{namePrefix: sub-, resources: [b.yaml]}", "app/sub/b.yaml": configMap("b", ""),
+	}, "usual: a sub-b", "own: a b build", "sparse: sub-b")
+}
+
+func TestAnotherRepositorysOwnIgnoreRulesCount(t *testing.T) {
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": source("GitRepository", "near", "url: 'https://git.example.invalid/near/thing', ignore: /app/b.yaml") +
+			kustomization("theirs", "path: app, sourceRef: {kind: GitRepository, name: near}"),
+		"near/thing/.sourceignore": "!a.yaml\n/app/c.yaml", ".sourceignore": "d.yaml",
+		"near/thing/app/b.yaml": configMap("b", ""), "near/thing/app/c.yaml": configMap("c", ""), "near/thing/app/d.yaml": configMap("d", ""),
+	}, "theirs: d")
+}
+
+func TestValuesFilesAreTheChartsDefaults(t *testing.T) {
+	expect(t, echo(files{
+		"cluster/a.yaml": helmRelease("a", `values: {v: {removed: null}},
+			chart: {spec: {chart: echo, valuesFiles: [live.yaml], sourceRef: {kind: GitRepository, name: flux-system}}}`),
+		"live.yaml": "v: {kept: 1, removed: 2}",
+	}, "v: {own: 1}"), `a: default/a,v={"kept":1}`)
+}
+
+func TestAPatternsMatchesKeepTheirPathsInAnArtifact(t *testing.T) {
+	expect(t, files{
+		"cluster/a.yaml": kustomization("a", "path: ./out/apps, sourceRef: {kind: ExternalArtifact, name: a}") +
+			object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "g", `spec: {
+			sources: [{alias: r, kind: GitRepository, name: flux-system}],
+			artifacts: [{name: a, copy: [{from: "@r/apps/web*", to: "@artifact/out/", exclude: [drafts]}]}]}`),
+		"apps/web.yaml": configMap("file", ""), "apps/web/a.yaml": configMap("folder", ""), "apps/web/drafts/a.yaml": configMap("draft", ""),
+		"apps/other.yaml": configMap("other", ""),
+	}, "a: file folder")
+}
