@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
+	"sigs.k8s.io/kustomize/kyaml/yaml/merge2"
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
@@ -148,25 +150,18 @@ func (b Builder) render(ctx context.Context, dir string, wanted types.HelmChart,
 		NoHooks: wanted.SkipHooks, SkipTests: wanted.SkipTests,
 		Claims: chart.Capabilities{KubeVersion: wanted.KubeVersion, APIVersions: wanted.ApiVersions},
 	}
-	mergeFile := func(name string) {
-		if name != "" && err == nil {
-			err = release.Values.MergeFile(ctx, local(name))
-		}
+	if release.Chart, err = b.Charts.Load(ctx, ref); err != nil {
+		return nil, err
 	}
-	if wanted.ValuesMerge == "merge" { // The file wins.
-		release.Values.Merge(wanted.ValuesInline)
-	}
-	if wanted.ValuesMerge != "replace" || len(wanted.ValuesInline) == 0 {
-		mergeFile(wanted.ValuesFile)
-	}
-	if wanted.ValuesMerge != "merge" {
-		release.Values.Merge(wanted.ValuesInline)
-	}
-	for _, name := range wanted.AdditionalValuesFiles {
-		mergeFile(name)
+	text, _ := release.Chart.File("values.yaml")
+	if wanted.ValuesFile != "" {
+		text, err = manifest.Bytes(ctx, local(wanted.ValuesFile))
 	}
 	if err == nil {
-		release.Chart, err = b.Charts.Load(ctx, ref)
+		release.Values, err = valuesOf(wanted, text)
+	}
+	for n := 0; n < len(wanted.AdditionalValuesFiles) && err == nil; n++ {
+		err = release.Values.MergeFile(ctx, local(wanted.AdditionalValuesFiles[n]))
 	}
 	if err != nil {
 		return nil, err
@@ -176,4 +171,27 @@ func (b Builder) render(ctx context.Context, dir string, wanted types.HelmChart,
 		return nil, err
 	}
 	return asText(slices.Concat(rendered.Installed(), rendered.Hooks))
+}
+
+// valuesOf joins the inline values with the file's. Kustomize's merge drops a null, so that the chart's default comes back.
+func valuesOf(wanted types.HelmChart, file []byte) (values chart.Values, _ error) {
+	if wanted.ValuesMerge == "replace" && len(wanted.ValuesInline) > 0 {
+		return wanted.ValuesInline, nil
+	}
+	err := values.MergeText(download.Redact(cmp.Or(wanted.ValuesFile, "values.yaml")), file)
+	if err != nil || len(wanted.ValuesInline) == 0 {
+		return values, err
+	}
+	winner, err := kyaml.FromMap(wanted.ValuesInline)
+	loser, fileErr := kyaml.FromMap(values)
+	if wanted.ValuesMerge == "merge" {
+		winner, loser = loser, winner
+	}
+	if err = cmp.Or(err, fileErr); err == nil {
+		winner, err = merge2.Merge(winner, loser, kyaml.MergeOptions{})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the valuesInline of %s do not fit its values file", wanted.Name) // The cause quotes them.
+	}
+	return winner.Map()
 }

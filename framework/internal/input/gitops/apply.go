@@ -44,5 +44,6 @@ func Normalize(manager string, u *unstructured.Unstructured) bool {
 }
 
 func ignoredByFlux(o manifest.Object) bool {
-	return ssautils.AnyInMetadata(o.Unstructured, map[string]string{fluxApplyPolicy: "ignore", "kustomize.toolkit.fluxcd.io/reconcile": "disabled"})
+	marks := map[string]string{fluxApplyPolicy: "ignore", "kustomize.toolkit.fluxcd.io/reconcile": "disabled"}
+	return ssautils.IsKustomization(o.Unstructured) || ssautils.AnyInMetadata(o.Unstructured, marks)
 }

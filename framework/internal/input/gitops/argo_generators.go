@@ -32,14 +32,11 @@ func (g generator) sorts() []string {
 func (g generator) sort() string { return append(g.sorts(), "empty")[0] }
 
 // template is the generator's own, which is laid over the set's.
-func (g generator) template() json.RawMessage {
+func (g generator) template() map[string]any {
 	var own struct{ Template map[string]any }
-	if _ = json.Unmarshal(g[g.sort()], &own); own.Template == nil { // generate has read it.
-		return nil
-	}
+	_ = json.Unmarshal(g[g.sort()], &own) // generate has read it.
 	dropBlanks(own.Template)
-	text, _ := json.Marshal(own.Template) // It has come from JSON.
-	return text
+	return own.Template
 }
 
 // dropBlanks removes the fields that override nothing. Users write them because the CRD requires some.

@@ -16,6 +16,7 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 type applicationSetSpec struct {
@@ -63,8 +64,13 @@ func (r *resolver) resolveApplicationSet(ctx context.Context, t *task) error {
 
 func (s applicationSetSpec) application(g generator, set parameters) (*unstructured.Unstructured, error) {
 	text, err := json.Marshal(s.Template)
-	if err == nil && g.template() != nil {
-		text, err = jsonpatch.MergePatch(text, g.template())
+	own := g.template()
+	if err == nil && kube.Has(own, "spec", "source", "helm", "valuesObject") { // It is taken whole.
+		text, err = jsonpatch.MergePatch(text, []byte(`{"spec": {"source": {"helm": {"valuesObject": null}}}}`))
+	}
+	if err == nil && own != nil {
+		patch, _ := json.Marshal(own) // It has come from JSON.
+		text, err = jsonpatch.MergePatch(text, patch)
 	}
 	if err == nil {
 		text, err = s.renderJSON(text, set)

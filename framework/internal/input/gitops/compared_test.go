@@ -75,7 +75,7 @@ func TestAFolderMayHoldNothing(t *testing.T) {
 func TestWhatFluxLeavesOut(t *testing.T) {
 	const here, mark = "url: 'https://example.invalid/team/fleet', ", "kustomize.toolkit.fluxcd.io/"
 	from := func(name string) string {
-		return kustomization(name, "path: app, sourceRef: {kind: GitRepository, name: "+name+"}")
+		return kustomization(name, "path: app, postBuild: {substitute: {STATE: disabled}}, sourceRef: {kind: GitRepository, name: "+name+"}")
 	}
 	expect(t, files{
 		".git/config": origin,
@@ -83,7 +83,9 @@ func TestWhatFluxLeavesOut(t *testing.T) {
 			source("GitRepository", "sparse", here+"sparseCheckout: [app/sub]") + from("usual") + from("own") + from("sparse"),
 		"app/cloudbuild.yaml": configMap("build", ""),
 		"app/a.yaml": configMap("a", "") + configMap("off, annotations: {"+mark+"reconcile: Disabled}", "") +
-			configMap("both, labels: {"+mark+"ssa: Ignore}, annotations: {"+mark+"ssa: Merge}", ""),
+			configMap("both, labels: {"+mark+"ssa: Ignore}, annotations: {"+mark+"ssa: Merge}", "") +
+			configMap("later, annotations: {"+mark+"reconcile: '${STATE}'}", "") +
+			object("kustomize.config.k8s.io/v1beta1", "Kustomization", "stray", "resources: []"),
 		"app/sub/kustomization.yaml": "{namePrefix: sub-, resources: [b.yaml]}", "app/sub/b.yaml": configMap("b", ""),
 	}, "usual: a sub-b", "own: a b build", "sparse: sub-b")
 }
@@ -115,4 +117,25 @@ func TestAPatternsMatchesKeepTheirPathsInAnArtifact(t *testing.T) {
 		"apps/web.yaml": configMap("file", ""), "apps/web/a.yaml": configMap("folder", ""), "apps/web/drafts/a.yaml": configMap("draft", ""),
 		"apps/other.yaml": configMap("other", ""),
 	}, "a: file folder")
+}
+
+func TestAGeneratorsValuesTakeThePlaceOfTheSets(t *testing.T) {
+	expect(t, echo(files{
+		".git/config": origin,
+		"cluster/a.yaml": applicationSet("s", `generators: [{list: {elements: [{}], template: {spec: {source: {helm: {valuesObject: {v: {own: 1}}}}}}}}],
+			template: {metadata: {name: a}, spec: {source: {HERE, path: echo, helm: {valuesObject: {v: {set: 1}}}}}}`),
+	}, ""), `a: a,v={"own":1}`)
+}
+
+func TestAKustomizationsInlineValuesAreMergedWithTheChartsFile(t *testing.T) {
+	for options, want := range map[string]string{
+		"valuesInline: {v: {a: inline, b: null}}":                       `{"a":"inline","b":"own"}`,
+		"valuesInline: {v: {a: inline, c: inline}}, valuesMerge: merge": `{"a":"own","b":"own","c":"inline"}`,
+		"valuesInline: {v: {b: null}}, valuesMerge: replace":            `{"a":"own"}`,
+	} {
+		expect(t, echo(files{
+			".git/config": origin, "cluster/a.yaml": application("a", "source: {HERE, path: .}"),
+			"kustomization.yaml": "{helmGlobals: {chartHome: .}, helmCharts: [{name: echo, " + options + "}]}",
+		}, "v: {a: own, b: own}"), "a: a,v="+want)
+	}
 }

@@ -124,6 +124,7 @@ func (r *resolver) resolveKustomization(ctx context.Context, t *task) error {
 			delete(r.known, object.Identity()) // It was known without the root's patches and variables.
 		}
 	}
+	objects = slices.DeleteFunc(objects, ignoredByFlux) // A variable or the common metadata may have marked more.
 	manifest.Sort(objects)
 	unit.Manager = fluxManager
 	return r.add(unit, objects)
