@@ -85,6 +85,14 @@ func TestARepositorysCredentialsStayWithTheirHost(t *testing.T) {
 			t.Errorf("%q: got %s, %v", path, dir, err)
 		}
 	}
+	t.Setenv("GIT_CONFIG_COUNT", "1")
+	t.Setenv("GIT_CONFIG_KEY_0", "credential."+own.URL+".helper")
+	t.Setenv("GIT_CONFIG_VALUE_0", "!f() { echo username=me; echo password="+charttest.Password+"; }; f")
+	for _, path := range []string{"", "/moved"} {
+		if _, err := (&Sources{CacheDir: t.TempDir()}).Git(t.Context(), own.URL+path+"/repository.git", ""); err != nil && path == "" {
+			t.Errorf("with a credential helper: %v", err)
+		}
+	}
 	if found, _ := exec.Command("grep", "-r", charttest.Password, s.CacheDir).CombinedOutput(); len(found) > 0 {
 		t.Errorf("the cache holds the password: %s", found)
 	}

@@ -146,6 +146,7 @@ func (r *resolver) loadChartRef(ctx context.Context, release *chart.Release, ref
 		if err != nil {
 			return err
 		}
+		r.checkout.mayGuess = r.checkout.mayGuess && r.fromUser[source.Identity()]
 		return r.loadHelmChart(ctx, release, spec, source)
 	}
 	wanted, err := r.locateOCIChart(ref, from)

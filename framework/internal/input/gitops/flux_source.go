@@ -96,6 +96,7 @@ func (r *resolver) artifact(ctx context.Context, id manifest.Identity) (string, 
 		}
 		for _, artifact := range spec.Artifacts {
 			if artifact.Name == id.Name {
+				r.checkout.mayGuess = r.checkout.mayGuess && r.fromUser[generatorID]
 				r.artifacts[key], err = r.assemble(ctx, generator, spec, artifact.Copy)
 				return r.artifacts[key], err
 			}

@@ -95,6 +95,8 @@ type resolver struct {
 	root manifest.Identity
 	// known is every object so far, for those that refer to it.
 	known map[manifest.Identity]manifest.Object
+	// fromUser marks those of them that are known to be the user's own. Only they may show where the checkout begins.
+	fromUser map[manifest.Identity]bool
 	// encrypted holds the keys of each object whose values cannot be read.
 	encrypted map[manifest.Identity]map[string]string
 	pending   []*task
@@ -168,7 +170,7 @@ func Resolve(ctx context.Context, request Request) (Result, error) {
 	r := &resolver{
 		Request: request, known: map[manifest.Identity]manifest.Object{}, encrypted: map[manifest.Identity]map[string]string{},
 		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{}, linked: map[string][]string{},
-		listed: map[Skipped]bool{}, pendingByID: map[manifest.Identity]*task{}, usersOwn: true,
+		listed: map[Skipped]bool{}, pendingByID: map[manifest.Identity]*task{}, fromUser: map[manifest.Identity]bool{}, usersOwn: true,
 	}
 	defer r.beginPrefetching(ctx)()
 	var err error
@@ -352,7 +354,7 @@ func (r *resolver) add(unit *Unit, objects []manifest.Object) error {
 		r.Secrets.Learn(object.Unstructured)
 		first, seen := r.known[object.Identity()]
 		if !seen {
-			r.known[object.Identity()] = object
+			r.known[object.Identity()], r.fromUser[object.Identity()] = object, r.usersOwn
 		}
 		switch {
 		case !Instructs(object):

@@ -262,3 +262,21 @@ func TestWhatAFolderLacksIsNamedByItsURLWithoutCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestASourceThatIsFetchedCannotChooseTheCheckoutsTopFolder(t *testing.T) {
+	const own = "kind: GitRepository, name: flux-system"
+	for asks, defines := range map[string]string{
+		helmRelease("a", "chartRef: {kind: HelmChart, name: a}"): source("HelmChart", "a", "chart: private/chart, sourceRef: {"+own+"}"),
+		kustomization("a", "sourceRef: {kind: ExternalArtifact, name: a}"): object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "g",
+			`spec: {sources: [{alias: r, `+own+`}], artifacts: [{name: a, copy: [{from: "@r/private/**", to: "@artifact/"}]}]}`),
+	} {
+		result, err := resolve(t, withChart(files{
+			"cluster/a.yaml": source("GitRepository", "near", "url: 'https://git.example.invalid/near/thing'") +
+				kustomization("theirs", "path: sources, sourceRef: {kind: GitRepository, name: near}") + asks,
+			"near/thing/sources/a.yaml": defines, "private/a.yaml": configMap("mine", ""),
+		}, "private/chart"))
+		if err == nil {
+			t.Errorf("%s: got %d units and %v, want a path that is not found", defines, len(result.Units), result.Skipped)
+		}
+	}
+}
