@@ -165,3 +165,25 @@ func TestRepositoriesAreAppliedAsTheirControllersWould(t *testing.T) {
 		walk(t, "server-side-chart", "/clusters/prod", "--from", "1.30.3", "--to", "1.31.4").failsAt("1.31.4/kube-apiserver", "trainer", "not declared in schema")
 	})
 }
+
+func TestEntriesThatNeedEachOthersCRDsAreCheckedInFull(t *testing.T) {
+	inFullRun(t)
+	checkout := charttest.Files{}
+	for own, other := range map[string]string{"red": "blue", "blue": "red"} {
+		named := strings.NewReplacer("OWN", own, "OTHER", other).Replace
+		checkout[own+"/Chart.yaml"] = named("{apiVersion: v2, name: OWN, version: 1.0.0}")
+		checkout[own+"/templates/thing.yaml"] = named("{apiVersion: OTHER.example.com/v1, kind: Thing, metadata: {name: of-OWN}}")
+		checkout[own+"/crds/things.yaml"] = named(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: things.OWN.example.com}, spec: {group: OWN.example.com, scope: Namespaced, names: {kind: Thing, plural: things},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+	}
+	checkout["asks/Chart.yaml"] = "{apiVersion: v2, name: asks, version: 1.0.0}"
+	checkout["asks/templates/a.yaml"] = `{{ if not (.Capabilities.APIVersions.Has "red.example.com/v1") }}{{ fail "it needs red" }}{{ end }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: asked}}`
+	for _, name := range []string{"asks", "red", "blue"} {
+		checkout["cluster/"+name+".yaml"] = `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: ` + name + `},
+  spec: {chart: {spec: {chart: ` + name + `, sourceRef: {kind: GitRepository, name: flux-system}}}}}`
+	}
+	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--no-probes", "--nodes", "never", "--gitops", checkout.Write(t)+"/cluster").
+		run().passes().finds().has("passed", "Thing/of-red applies again", "Thing/of-blue applies again", "ConfigMap/asked applies again")
+}

@@ -32,6 +32,7 @@ var ErrUnusable = exit.Usagef("unusable input")
 // Install installs the entries in order, each ready before the next. An object
 // that the server refuses is not an error here: its own results say so.
 func (in *Installation) Install(ctx context.Context) error {
+	definedThen := map[string]int{}
 	for n, e := range in.Entries {
 		in.Say("installing " + e.Label())
 		if err := in.ensureNamespace(ctx, e.Namespace); err != nil {
@@ -41,6 +42,7 @@ func (in *Installation) Install(ctx context.Context) error {
 		case err == nil:
 		case e.GitOps != "" && in.Status.Managed && ctx.Err() == nil && exit.Class(err) == exit.Failed:
 			in.notInstalled[e.Name] = err // Flux and Argo CD, too, go on with the others.
+			definedThen[e.Name] = len(in.trackedDefinitions())
 		default:
 			return fmt.Errorf("%s: %w", e.Label(), err)
 		}
@@ -50,10 +52,45 @@ func (in *Installation) Install(ctx context.Context) error {
 			in.awaitReady(ctx, in.where(func(o *Object) bool { return o.Entry == e.Name && (!o.Custom() || !operatorFollows) }))
 		}
 	}
+	if err := in.installAgain(ctx, definedThen); err != nil {
+		return err
+	}
 	if err := in.checkServed(); err != nil {
 		return err
 	}
 	return in.watchNamespaces(ctx)
+}
+
+// installAgain is for what may have lacked a CRD that a later entry of its GitOps folder defines. Flux and Argo CD, too, try again.
+// definedThen has the number of definitions with which each entry failed.
+func (in *Installation) installAgain(ctx context.Context, definedThen map[string]int) error {
+	entries := map[string]input.Entry{}
+	for _, e := range in.Entries {
+		entries[e.Name] = e
+		if in.notInstalled[e.Name] == nil || definedThen[e.Name] == len(in.trackedDefinitions()) {
+			continue
+		}
+		if in.put(ctx, e, e.First, false) == nil { // Otherwise the first error says why.
+			delete(in.notInstalled, e.Name)
+			in.awaitReady(ctx, in.where(func(o *Object) bool { return o.Entry == e.Name }))
+		}
+	}
+	definitions := in.trackedDefinitions()
+	for _, o := range in.where(func(o *Object) bool {
+		return o.Withheld != "" && o.Cause != nil && o.Cause.Reason == refusal.NoAPIGroup
+	}) {
+		e, read := entries[o.Entry], manifest.Object{Unstructured: o.Manifest, Source: o.Source}
+		if o.withhold(in.whyWithheld(ctx, e, o.Manifest, definitions)); o.Withheld != "" {
+			continue
+		}
+		o.Ref = in.refOf(ctx, e, read) // Its scope was not known.
+		o.adopt(read, e.First)
+		if err := in.putObject(ctx, o, o.Manifest); err != nil {
+			return err
+		}
+	}
+	in.assignTitles()
+	return cmp.Or(context.Cause(ctx), in.checkpoint())
 }
 
 func (in *Installation) where(keep func(*Object) bool) []*Object {

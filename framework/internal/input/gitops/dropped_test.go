@@ -140,3 +140,15 @@ func TestAVersionThatItsRepositoryLacksIsListed(t *testing.T) {
 		"cluster/a.yaml:6: HelmRelease gone: it needs "+server.Repository+", which cannot be fetched: "+server.Repository+" has no chart shop 0.9.0",
 		"cluster/a.yaml:8: HelmRelease none: it needs "+server.Registry+"/shop, which cannot be fetched: it has no version 0.x")
 }
+
+func TestWhatAnEntryThatLacksSomethingDefinesIsWaitedFor(t *testing.T) {
+	server := charttest.Serve(t, charttest.Chart("shop", "1.0.0"))
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": helmRelease("a", "chart: {spec: {chart: shop, sourceRef: {kind: HelmRepository, name: repo}}}") +
+			kustomization("apps", "path: apps, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars, optional: true}]}") +
+			kustomization("base", "path: base, postBuild: {substituteFrom: [{kind: Secret, name: absent}]}"),
+		"base/a.yaml": source("HelmRepository", "repo", "url: '"+server.Repository+"'") + configMap("vars", "SIZE: large"),
+		"apps/a.yaml": configMap("a", "size: '${SIZE:=small}'"),
+	}, "base: vars,SIZE=large", "a: default/a-shop,mode=plain,version=1.0.0", "apps: a,size=large")
+}

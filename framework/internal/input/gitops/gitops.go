@@ -9,13 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/skewwalk/skewwalk/framework/internal/input/chart"
-	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 	"github.com/skewwalk/skewwalk/framework/internal/secrets"
-	"github.com/skewwalk/skewwalk/internal/refusal"
 )
 
 // MaxUnits bounds the Kustomizations, HelmReleases and Applications, since a chart can make them without end.
@@ -42,20 +38,6 @@ type Unit struct {
 	after   []*Unit
 	cluster string
 }
-
-// Skipped is something that would be applied, and is not.
-type Skipped struct {
-	Subject, Source, Reason string
-	// Cause is zero if the user has excluded it, by suspending it or by sending it to another cluster.
-	Cause refusal.Cause
-	// IsObject says that it is one object, and not something that asks for more.
-	IsObject bool
-}
-
-// IsExcluded reports whether it is not meant for this cluster.
-func (s Skipped) IsExcluded() bool { return s.Cause.ID == "" }
-
-func (s Skipped) String() string { return fmt.Sprintf("%s (%s): %s", s.Subject, s.Source, s.Reason) }
 
 // Result is the units in an order in which they can be installed.
 type Result struct {
@@ -105,6 +87,9 @@ type resolver struct {
 	done        map[manifest.Identity][]*Unit
 	// lastChance is set when waiting can make nothing more known.
 	lastChance bool
+	// missed is what was given up on. late is what an earlier attempt missed and then found, and is waited for if waitsForLate is set.
+	missed, late map[manifest.Identity]bool
+	waitsForLate bool
 	// usersOwn is for the tasks that are added next.
 	usersOwn bool
 	// artifacts holds the folder of each that has been put together.
@@ -119,62 +104,40 @@ type resolver struct {
 // errLater puts a task back, because another may define what it refers to.
 var errLater = errors.New("not known yet")
 
-// unresolved is the reason for which something is skipped.
-type unresolved struct {
-	cause refusal.Cause
-	text  string
-}
-
-func (u unresolved) Error() string { return u.text }
-
-// skipf is for what skewwalk cannot follow.
-func skipf(format string, args ...any) error {
-	text := download.Redact(fmt.Sprintf(format, args...))
-	return unresolved{refusal.Named(refusal.Unsupported, text).Saying(text), text}
-}
-
-// lacks is for a host, a repository or an object that cannot be read. format has a place for its name.
-func lacks(reason refusal.Reason, name, format string) error {
-	name = download.Redact(name)
-	text := fmt.Sprintf(format, name)
-	return unresolved{refusal.About(reason, name).Saying(text), text}
-}
-
-func excludedf(format string, args ...any) error {
-	return unresolved{text: fmt.Sprintf(format, args...)}
-}
-
-func isUnresolved(err error) bool {
-	return errors.As(err, new(unresolved)) || errors.Is(err, manifest.ErrNeedsPlugin) || errors.Is(err, download.ErrOutside) ||
-		errors.As(err, new(download.Error))
-}
-
-// notFetched has one cause for a host that cannot be reached, and else one for the source.
-func notFetched(failed download.Error) unresolved {
-	cause := refusal.About(refusal.OtherRepository, failed.URL)
-	if errors.Is(failed, download.ErrUnreachable) {
-		cause = refusal.About(refusal.UnknownHost, download.Host(failed.URL))
-	}
-	cause.Message, cause.Remedy = fmt.Sprintf("it needs %s, which cannot be fetched: %v", failed.URL, failed.Err), failed.Remedy()
-	return unresolved{cause, cause.Message}
-}
-
-// NotFetched describes a resource that a kustomization takes from a host that does not answer.
-func NotFetched(file, url string, failed download.Error) Skipped {
-	reason := notFetched(failed)
-	return Skipped{Subject: url, Source: file, Reason: reason.text, Cause: reason.cause}
-}
-
 // Resolve reads a checkout, and writes nothing into it.
 func Resolve(ctx context.Context, request Request) (Result, error) {
-	r := &resolver{
+	// Of the tasks that lack something, one has to go first, and another may define what it lacked.
+	const mostAttempts = 4
+	late := map[manifest.Identity]bool{}
+	for attempt := 1; ; attempt++ {
+		r, before := newResolver(request, late), len(late)
+		if err := r.resolveAll(ctx); err != nil {
+			return Result{}, err
+		}
+		for id := range r.missed {
+			if r.known[id].Unstructured != nil {
+				late[id] = true
+			}
+		}
+		if len(late) == before || attempt == mostAttempts {
+			return r.Result, nil
+		}
+	}
+}
+
+func newResolver(request Request, late map[manifest.Identity]bool) *resolver {
+	return &resolver{
 		Request: request, known: map[manifest.Identity]manifest.Object{}, encrypted: map[manifest.Identity]map[string]string{},
 		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{}, linked: map[string][]string{},
 		listed: map[Skipped]bool{}, pendingByID: map[manifest.Identity]*task{}, fromUser: map[manifest.Identity]bool{}, usersOwn: true,
+		missed: map[manifest.Identity]bool{}, late: late,
 	}
+}
+
+func (r *resolver) resolveAll(ctx context.Context) error {
 	defer r.beginPrefetching(ctx)()
 	var err error
-	r.checkout, err = findCheckout(request.Path, r.note)
+	r.checkout, err = findCheckout(r.Path, r.note)
 	if err == nil {
 		err = r.resolveRoot(ctx)
 	}
@@ -182,11 +145,11 @@ func Resolve(ctx context.Context, request Request) (Result, error) {
 		err = r.resolveNext(ctx)
 	}
 	if err != nil {
-		return Result{}, err
+		return err
 	}
 	r.keepOneCluster()
 	r.Units = slices.DeleteFunc(providersFirst(r.Units), func(u *Unit) bool { return u.Release == nil && len(u.Objects)+len(u.Hooks) == 0 })
-	return r.Result, nil
+	return nil
 }
 
 func (r *resolver) note(text string) {
@@ -195,52 +158,12 @@ func (r *resolver) note(text string) {
 	}
 }
 
-func (r *resolver) skip(subject, source string, reason error) {
-	r.list(Skipped{Subject: subject, Source: source}, reason)
-}
-
-func (r *resolver) skipObject(o manifest.Object, reason error) {
-	r.list(Skipped{Subject: o.String(), Source: o.Source, IsObject: true}, reason)
-}
-
-func (r *resolver) list(skipped Skipped, reason error) {
-	if failed, is := errors.AsType[download.Error](reason); is {
-		reason = notFetched(failed)
-	} else if errors.Is(reason, download.ErrOutside) {
-		reason = skipf("%v", reason)
-	}
-	known, is := errors.AsType[unresolved](reason)
-	if skipped.Reason, skipped.Cause = download.Redact(reason.Error()), known.cause; !is {
-		skipped.Cause = refusal.Named(refusal.Unsupported, "a plugin").Saying(skipped.Reason)
-	}
-	if !r.listed[skipped] {
-		r.listed[skipped], r.Skipped = true, append(r.Skipped, skipped)
-	}
-}
-
-var (
-	kustomizationKind  = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
-	helmReleaseKind    = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
-	applicationKind    = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
-	applicationSetKind = schema.GroupKind{Group: "argoproj.io", Kind: "ApplicationSet"}
-)
-
-// Deploys reports whether an object asks Flux or Argo CD to apply something.
-func Deploys(o manifest.Object) bool {
-	return slices.Contains([]schema.GroupKind{kustomizationKind, helmReleaseKind, applicationKind, applicationSetKind}, o.Identity().Kind)
-}
-
-// Instructs is true of all that a running Flux or Argo CD would act on by fetching or applying.
-func Instructs(o manifest.Object) bool {
-	kind := o.Identity().Kind
-	return Deploys(o) || kind.Group == sourceGroup || kind == generatorKind || kind.Group == "argoproj.io" && kind.Kind == "AppProject"
-}
-
 func (r *resolver) resolveNext(ctx context.Context) error {
 	if len(r.done) > MaxUnits {
 		return fmt.Errorf("%s: the checkout asks for over %d Kustomizations, HelmReleases and Applications", r.pending[0].Source, MaxUnits)
 	}
-	for _, r.lastChance = range []bool{false, true} {
+	for turn := range 3 {
+		r.lastChance, r.waitsForLate = turn > 0, turn == 1
 		for _, t := range r.pending { // It is left as soon as it has changed.
 			if r.waitsFor(t) != nil {
 				continue

@@ -11,6 +11,24 @@ import (
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
 )
 
+var (
+	kustomizationKind  = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
+	helmReleaseKind    = schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
+	applicationKind    = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
+	applicationSetKind = schema.GroupKind{Group: "argoproj.io", Kind: "ApplicationSet"}
+)
+
+// Deploys reports whether an object asks Flux or Argo CD to apply something.
+func Deploys(o manifest.Object) bool {
+	return slices.Contains([]schema.GroupKind{kustomizationKind, helmReleaseKind, applicationKind, applicationSetKind}, o.Identity().Kind)
+}
+
+// Instructs is true of all that a running Flux or Argo CD would act on by fetching or applying.
+func Instructs(o manifest.Object) bool {
+	kind := o.Identity().Kind
+	return Deploys(o) || kind.Group == sourceGroup || kind == generatorKind || kind.Group == "argoproj.io" && kind.Kind == "AppProject"
+}
+
 // generates holds the kinds that make objects in ways that are not followed.
 var generates = map[schema.GroupKind]bool{
 	{Group: "fluxcd.controlplane.io", Kind: "ResourceSet"}: true, {Group: "fluxcd.controlplane.io", Kind: "FluxInstance"}: true,

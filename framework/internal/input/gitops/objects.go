@@ -66,9 +66,10 @@ func (r *resolver) find(id manifest.Identity) (manifest.Object, error) {
 	switch {
 	case found:
 		return object, nil
-	case !r.lastChance && r.encrypted[id] == nil:
+	case r.encrypted[id] == nil && (!r.lastChance || r.waitsForLate && r.late[id]):
 		return object, errLater
 	}
+	r.missed[id] = true
 	return object, lacks(refusal.Unreadable, fmt.Sprintf("%s %s/%s", id.Kind.Kind, id.Namespace, id.Name),
 		"it needs the %s, which is encrypted or not in this checkout")
 }

@@ -27,6 +27,8 @@ func (r *resolver) beginPrefetching(ctx context.Context) (end func()) {
 }
 
 func (r *resolver) prefetch(tasks []*task) {
+	defer func(was bool) { r.lastChance = was }(r.lastChance)
+	r.lastChance = false // A source that is not known yet has not been missed.
 	load := func(ref chart.Reference, err error) {
 		if err == nil {
 			r.later(func(ctx context.Context) { _, _ = r.Charts.Load(ctx, ref) })
