@@ -76,9 +76,10 @@ func (in *Installation) installAgain(ctx context.Context, definedThen map[string
 		}
 	}
 	definitions := in.trackedDefinitions()
-	for _, o := range in.where(func(o *Object) bool {
-		return o.Withheld != "" && o.Cause != nil && o.Cause.Reason == refusal.NoAPIGroup
-	}) {
+	for _, o := range in.Objects {
+		if o.Cause == nil || o.Cause.Reason != refusal.NoAPIGroup {
+			continue
+		}
 		e, read := entries[o.Entry], manifest.Object{Unstructured: o.Manifest, Source: o.Source}
 		if o.withhold(in.whyWithheld(ctx, e, o.Manifest, definitions)); o.Withheld != "" {
 			continue

@@ -248,3 +248,18 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAPodNeedsComesBeforeIt(t *testing.T) {
+	for kind, spec := range map[string]string{
+		"v1, kind: ServiceAccount":                  "serviceAccountName: needed",
+		"v1, kind: PersistentVolumeClaim":           "volumes: [{name: a, persistentVolumeClaim: {claimName: needed}}]",
+		"scheduling.k8s.io/v1, kind: PriorityClass": "priorityClassName: needed",
+		"node.k8s.io/v1, kind: RuntimeClass":        "runtimeClassName: needed",
+	} {
+		expect(t, files{
+			"cluster/a.yaml": kustomization("use", "path: use") + kustomization("define", "path: define"),
+			"use/a.yaml":     object("apps/v1", "Deployment", "web", "spec: {template: {spec: {"+spec+"}}}"),
+			"define/a.yaml":  "{apiVersion: " + kind + ", metadata: {name: needed}}",
+		}, "define: needed", "use: web")
+	}
+}

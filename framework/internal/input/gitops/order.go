@@ -1,29 +1,47 @@
 package gitops
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
+	"github.com/skewwalk/skewwalk/framework/internal/history"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
-// providersFirst moves a unit that defines an API group or a namespace ahead of
-// those that use it. Flux and Argo CD get there by trying again.
+// need is something without which the server takes no object, or no pod starts.
+type need struct{ kind, namespace, name string }
+
+const apiGroup = "API group"
+
+func providedBy(o manifest.Object) need {
+	if o.GetKind() == "CustomResourceDefinition" {
+		return need{kind: apiGroup, name: text(o, "spec", "group")}
+	}
+	return need{o.GetKind(), o.Identity().Namespace, o.GetName()}
+}
+
+func needsOf(o manifest.Object) []need {
+	needs := []need{{kind: apiGroup, name: o.GroupVersionKind().Group}, {kind: "Namespace", name: o.GetNamespace()}}
+	path := history.RefOf(o.Unstructured).TemplatePath()
+	if path == nil {
+		return needs
+	}
+	in := func(field string) []string { return slices.Concat(path, []string{"spec", field}) }
+	namespace := o.Identity().Namespace
+	for _, volume := range kube.Items(o.Object, in("volumes")...) {
+		needs = append(needs, need{"PersistentVolumeClaim", namespace, kube.Text(volume, "persistentVolumeClaim", "claimName")})
+	}
+	return append(needs, need{"ServiceAccount", namespace, text(o, in("serviceAccountName")...)},
+		need{kind: "PriorityClass", name: text(o, in("priorityClassName")...)}, need{kind: "RuntimeClass", name: text(o, in("runtimeClassName")...)})
+}
+
+// providersFirst moves a unit ahead of those that need one of its objects. Flux and Argo CD get there by trying again.
 func providersFirst(units []*Unit) []*Unit {
-	groups, namespaces := map[string][]*Unit{}, map[string][]*Unit{}
+	providers := map[need][]*Unit{}
 	for _, unit := range units {
 		for _, object := range unit.Objects {
-			switch object.GetKind() {
-			case "CustomResourceDefinition":
-				group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
-				groups[group] = append(groups[group], unit)
-			case "Namespace":
-				namespaces[object.GetName()] = append(namespaces[object.GetName()], unit)
-			}
+			provided := providedBy(object)
+			providers[provided] = append(providers[provided], unit)
 		}
 	}
 	var ordered []*Unit
@@ -40,9 +58,9 @@ func providersFirst(units []*Unit) []*Unit {
 			unvisited[unit] = false
 			visit(unit.after...)
 			for _, object := range unit.Objects {
-				for _, providers := range [][]*Unit{groups[object.GroupVersionKind().Group], namespaces[object.GetNamespace()]} {
-					if !slices.Contains(providers, unit) {
-						visit(providers...)
+				for _, needed := range needsOf(object) {
+					if !slices.Contains(providers[needed], unit) {
+						visit(providers[needed]...)
 					}
 				}
 			}
@@ -51,66 +69,4 @@ func providersFirst(units []*Unit) []*Unit {
 	}
 	visit(units...)
 	return ordered
-}
-
-// The phases of a sync, in order.
-const (
-	preSync = iota
-	inSync
-	postSync
-	// notInSync is for hooks that wait for a failure, a deletion or a test.
-	notInSync
-	never
-)
-
-// Wave is an object's place in a sync of Argo CD's. Each wave is ready before the next begins.
-type Wave struct{ phase, number int }
-
-var phases = map[string]int{
-	"PreSync": preSync, "Sync": inSync, "PostSync": postSync, "Skip": never,
-	"pre-install": preSync, "pre-upgrade": preSync, "crd-install": inSync, "post-install": postSync, "post-upgrade": postSync,
-}
-
-// WaveOf reads Argo CD's annotations, or else Helm's.
-func WaveOf(o manifest.Object) Wave {
-	annotations := o.GetAnnotations()
-	wave := Wave{phase: inSync}
-	// Argo CD too takes what is no number for 0.
-	wave.number, _ = strconv.Atoi(cmp.Or(annotations["argocd.argoproj.io/sync-wave"], annotations["helm.sh/hook-weight"]))
-	if !IsHook(o) {
-		return wave
-	}
-	wave.phase = never
-	for event := range strings.SplitSeq(cmp.Or(annotations["argocd.argoproj.io/hook"], annotations["helm.sh/hook"]), ",") {
-		phase, known := phases[strings.TrimSpace(event)]
-		if !known {
-			phase = notInSync
-		}
-		wave.phase = min(wave.phase, phase)
-	}
-	return wave
-}
-
-// IsHook reports whether Argo CD takes an object for a hook.
-func IsHook(o manifest.Object) bool {
-	return o.GetAnnotations()["argocd.argoproj.io/hook"]+o.GetAnnotations()["helm.sh/hook"] != ""
-}
-
-// Sync returns what a sync applies, in its order, and the hooks that it does not run.
-func Sync(objects []manifest.Object) (applied, otherHooks []manifest.Object) {
-	for _, object := range objects {
-		switch WaveOf(object).phase {
-		case never:
-		case notInSync:
-			otherHooks = append(otherHooks, object)
-		default:
-			applied = append(applied, object)
-		}
-	}
-	manifest.Sort(applied)
-	slices.SortStableFunc(applied, func(a, b manifest.Object) int {
-		first, second := WaveOf(a), WaveOf(b)
-		return cmp.Or(cmp.Compare(first.phase, second.phase), cmp.Compare(first.number, second.number))
-	})
-	return applied, otherHooks
 }
