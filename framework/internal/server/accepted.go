@@ -1,12 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
 )
@@ -25,7 +26,8 @@ func newAccepted() *accepted {
 
 // createAnswer is the object, or else "already exists", which a server looks at last.
 type createAnswer struct {
-	created *unstructured.Unstructured
+	// created is JSON, which takes a fraction of the memory of its maps.
+	created []byte
 	err     error
 }
 
@@ -41,15 +43,24 @@ func (a *accepted) createOnce(
 	a.mu.Lock()
 	answer, known := a.creates[key]
 	a.mu.Unlock()
-	if !known || mustSend {
-		answer.created, answer.err = send()
+	if known && !mustSend {
+		var created *unstructured.Unstructured
+		if answer.created != nil {
+			created = &unstructured.Unstructured{}
+			err = json.Unmarshal(answer.created, &created.Object)
+		}
+		return created, cmp.Or(answer.err, err)
 	}
-	if answer.err == nil || apierrors.IsAlreadyExists(answer.err) {
+	created, err := send()
+	if answer = (createAnswer{err: err}); created != nil {
+		answer.created, _ = json.Marshal(created.Object) // It has come from JSON.
+	}
+	if err == nil || apierrors.IsAlreadyExists(err) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.creates[key] = answer
 	}
-	return answer.created.DeepCopy(), answer.err
+	return created, err
 }
 
 func (a *accepted) noteUpdate(ref history.Ref) {
