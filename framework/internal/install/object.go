@@ -26,8 +26,8 @@ type Object struct {
 	Last *recorder.Snapshot `json:"last,omitempty"`
 	// Unready shortens the wait for what has failed before.
 	Unready bool `json:"unready,omitempty"`
-	// Normalized says that it has a field that the baseline does not know, and that Flux drops. One that the
-	// baseline knows is kept, since a Flux as old as the baseline sends it.
+	// Normalized says that the baseline refused one of its fields, so it is sent as today's Flux sends it. What the
+	// baseline takes is sent as written, since an older Flux keeps a field that a later release removes.
 	Normalized bool `json:"normalized,omitempty"`
 	// redirected says that its webhooks were pointed at this machine.
 	redirected bool

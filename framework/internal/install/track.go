@@ -95,8 +95,8 @@ func (in *Installation) planned(ctx context.Context, e input.Entry, read []manif
 
 // warnIfDifferent is for an object that a repository defines twice. Only the first is checked.
 func (in *Installation) warnIfDifferent(first *Object, e input.Entry, object manifest.Object) {
-	second := Object{Object: observe.Object{Ref: first.Ref}}
-	second.adopt(object, input.Release{})
+	second := Object{Object: observe.Object{Ref: first.Ref}, Normalized: first.Normalized}
+	second.adopt(object, input.Release{Manager: first.Manager})
 	if first.Manifest != nil && !reflect.DeepEqual(first.Manifest, second.Manifest) {
 		in.Warn(fmt.Sprintf("%s is checked as %s defines it, and not as %s does at %s", first.Ref, first.Entry, e.Name, object.Source))
 	}

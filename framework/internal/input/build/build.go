@@ -190,8 +190,13 @@ func valuesOf(wanted types.HelmChart, file []byte) (values chart.Values, _ error
 	if err = cmp.Or(err, fileErr); err == nil {
 		winner, err = merge2.Merge(winner, loser, kyaml.MergeOptions{})
 	}
+	if err == nil {
+		file, err = winner.MarshalJSON()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the valuesInline of %s do not fit its values file", wanted.Name) // The cause quotes them.
 	}
-	return winner.Map()
+	values = nil
+	err = values.MergeText("valuesInline", file) // As from a file, so that numbers have Helm's type.
+	return values, err
 }

@@ -113,10 +113,11 @@ func TestAPatternsMatchesKeepTheirPathsInAnArtifact(t *testing.T) {
 		"cluster/a.yaml": kustomization("a", "path: ./out/apps, sourceRef: {kind: ExternalArtifact, name: a}") +
 			object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "g", `spec: {
 			sources: [{alias: r, kind: GitRepository, name: flux-system}],
-			artifacts: [{name: a, copy: [{from: "@r/apps/web*", to: "@artifact/out/", exclude: [drafts]}]}]}`),
+			artifacts: [{name: a, copy: [{from: "@r/apps/web*", to: "@artifact/out/", exclude: [drafts]},
+			  {from: "@r/more/", to: "@artifact/out/apps/", exclude: [".*"]}]}]}`),
 		"apps/web.yaml": configMap("file", ""), "apps/web/a.yaml": configMap("folder", ""), "apps/web/drafts/a.yaml": configMap("draft", ""),
-		"apps/other.yaml": configMap("other", ""),
-	}, "a: file folder")
+		"apps/other.yaml": configMap("other", ""), "more/a.yaml": configMap("more", ""),
+	}, "a: file folder more")
 }
 
 func TestAGeneratorsValuesTakeThePlaceOfTheSets(t *testing.T) {
@@ -138,4 +139,22 @@ func TestAKustomizationsInlineValuesAreMergedWithTheChartsFile(t *testing.T) {
 			"kustomization.yaml": "{helmGlobals: {chartHome: .}, helmCharts: [{name: echo, " + options + "}]}",
 		}, "v: {a: own, b: own}"), "a: a,v="+want)
 	}
+}
+
+func TestASparseCheckoutLacksTheKustomizationAboveIt(t *testing.T) {
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": source("GitRepository", "sparse", "url: 'https://example.invalid/team/fleet', sparseCheckout: [apps/web]") +
+			kustomization("a", "path: ./, sourceRef: {kind: GitRepository, name: sparse}"),
+		"apps/kustomization.yaml": "resources: [db]", "apps/web/a.yaml": configMap("web", ""), "apps/db/a.yaml": configMap("db", ""),
+	}, "a: web")
+}
+
+func TestAKustomizationsInlineNumbersAreFloats(t *testing.T) {
+	f := echo(files{
+		".git/config": origin, "cluster/a.yaml": application("a", "source: {HERE, path: .}"),
+		"kustomization.yaml": "{helmGlobals: {chartHome: .}, helmCharts: [{name: echo, valuesInline: {v: 3}}]}",
+	}, "v: 1")
+	f["echo/templates/a.yaml"] = configMap("a", "v: '{{ kindOf .Values.v }}'")
+	expect(t, f, "a: a,v=float64")
 }

@@ -152,3 +152,15 @@ func TestWhatAnEntryThatLacksSomethingDefinesIsWaitedFor(t *testing.T) {
 		"apps/a.yaml": configMap("a", "size: '${SIZE:=small}'"),
 	}, "base: vars,SIZE=large", "a: default/a-shop,mode=plain,version=1.0.0", "apps: a,size=large")
 }
+
+func TestWaitingForOneEntryLosesNoOther(t *testing.T) {
+	expect(t, files{
+		".git/config": origin,
+		"cluster/a.yaml": kustomization("generate", "path: generate, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars, optional: true}]}") +
+			kustomization("use", "sourceRef: {kind: ExternalArtifact, name: a}") +
+			kustomization("base", "path: base, postBuild: {substituteFrom: [{kind: Secret, name: absent}]}"),
+		"generate/a.yaml": object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "g", `spec: {
+			sources: [{alias: r, kind: GitRepository, name: flux-system}], artifacts: [{name: a, copy: [{from: "@r/app/**", to: "@artifact/"}]}]}`),
+		"base/a.yaml": configMap("vars", ""), "app/a.yaml": configMap("a", ""),
+	}, "base: vars", "use: a")
+}

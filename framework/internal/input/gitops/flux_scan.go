@@ -24,19 +24,12 @@ func (r *resolver) generatedResources(ctx context.Context, root, dir string, sou
 	if err != nil {
 		return nil, err
 	}
-	paths, err := r.scan(root, dir, text(source, "spec", "ignore"))
+	paths, err := r.scan(root, dir, source)
 	if err != nil {
 		return nil, err
 	}
-	var sparse, resources []string
-	if source.Unstructured != nil {
-		sparse, _, _ = unstructured.NestedStringSlice(source.Object, "spec", "sparseCheckout")
-	}
+	var resources []string
 	for _, path := range paths {
-		holds := func(folder string) bool { return download.IsIn(within(root, folder), path) }
-		if len(sparse) > 0 && !slices.ContainsFunc(sparse, holds) {
-			continue
-		}
 		if !isDir(path) {
 			objects, err := decodeLikelyManifest(ctx, path)
 			if err != nil {
@@ -52,7 +45,7 @@ func (r *resolver) generatedResources(ctx context.Context, root, dir string, sou
 }
 
 // ignorer returns what tells the files below dir that Flux leaves out. Its own list counts only if the user has none.
-func ignorer(root, dir, ignore string) (func(path string) bool, error) {
+func ignorer(root, dir string, source manifest.Object) (func(path string) bool, error) {
 	parts := func(path string) []string { return strings.Split(path, string(filepath.Separator)) }
 	patterns, err := sourceignore.LoadIgnorePatterns(dir, parts(dir))
 	for _, above := range ancestors(filepath.Dir(dir)) {
@@ -61,18 +54,25 @@ func ignorer(root, dir, ignore string) (func(path string) bool, error) {
 			patterns, err = append(outer, patterns...), readErr
 		}
 	}
-	patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), parts(root))...)
+	patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(text(source, "spec", "ignore")), parts(root))...)
 	if len(patterns) == 0 {
 		patterns = sourceignore.DefaultPatterns(parts(dir))
 	}
 	matcher := sourceignore.NewMatcher(patterns)
-	return func(path string) bool { return matcher.Match(parts(path), false) }, err
+	var sparse []string
+	if source.Unstructured != nil {
+		sparse, _, _ = unstructured.NestedStringSlice(source.Object, "spec", "sparseCheckout")
+	}
+	return func(path string) bool {
+		holds := func(folder string) bool { return download.IsIn(within(root, folder), path) }
+		return matcher.Match(parts(path), false) || len(sparse) > 0 && !slices.ContainsFunc(sparse, holds)
+	}, err
 }
 
 // scan lists what Flux takes from a folder without a kustomization: its YAML
 // files, and whole each folder below that has one. root is "" if it is not known.
-func (r *resolver) scan(root, dir, ignore string) ([]string, error) {
-	ignored, err := ignorer(root, dir, ignore)
+func (r *resolver) scan(root, dir string, source manifest.Object) ([]string, error) {
+	ignored, err := ignorer(root, dir, source)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/download"
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 const (
@@ -86,17 +87,14 @@ func (r *resolver) artifact(ctx context.Context, id manifest.Identity) (string, 
 	if r.artifacts[key] != "" {
 		return r.artifacts[key], nil
 	}
-	for generatorID, generator := range r.known {
-		if generatorID.Kind != generatorKind || generatorID.Namespace != id.Namespace {
-			continue
-		}
+	if generator, found := r.generatorOf(id); found {
 		spec, err := specOf[generatorSpec](generator)
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", generator.Source, err)
 		}
+		r.checkout.mayGuess = r.checkout.mayGuess && r.fromUser[generator.Identity()]
 		for _, artifact := range spec.Artifacts {
 			if artifact.Name == id.Name {
-				r.checkout.mayGuess = r.checkout.mayGuess && r.fromUser[generatorID]
 				r.artifacts[key], err = r.assemble(ctx, generator, spec, artifact.Copy)
 				return r.artifacts[key], err
 			}
@@ -107,6 +105,16 @@ func (r *resolver) artifact(ctx context.Context, id manifest.Identity) (string, 
 		err = skipf("its source, the ExternalArtifact %s, comes from another controller", key)
 	}
 	return "", err
+}
+
+func (r *resolver) generatorOf(artifact manifest.Identity) (manifest.Object, bool) {
+	isIt := func(item map[string]any) bool { return item["name"] == artifact.Name }
+	for id, o := range r.known {
+		if id.Kind == generatorKind && id.Namespace == artifact.Namespace && slices.ContainsFunc(kube.Items(o.Object, "spec", "artifacts"), isIt) {
+			return o, true
+		}
+	}
+	return manifest.Object{}, false
 }
 
 func (r *resolver) assemble(ctx context.Context, generator manifest.Object, spec generatorSpec, operations []copyOperation) (dir string, err error) {
@@ -193,7 +201,7 @@ func (c copyOperation) link(root, pattern, artifact string) error {
 }
 
 func (c copyOperation) excludes(path string) bool {
-	return slices.ContainsFunc(c.Exclude, func(pattern string) bool {
+	return path != "" && path != "." && slices.ContainsFunc(c.Exclude, func(pattern string) bool {
 		return doublestar.MatchUnvalidated(pattern, path) || doublestar.MatchUnvalidated(pattern, filepath.Base(path))
 	})
 }

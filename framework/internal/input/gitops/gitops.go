@@ -109,13 +109,15 @@ func Resolve(ctx context.Context, request Request) (Result, error) {
 	// Of the tasks that lack something, one has to go first, and another may define what it lacked.
 	const mostAttempts = 4
 	late := map[manifest.Identity]bool{}
+	later, end := beginPrefetching(ctx) // For all attempts, since a fetch that is cancelled is not made again.
+	defer end()
 	for attempt := 1; ; attempt++ {
-		r, before := newResolver(request, late), len(late)
+		r, before := newResolver(request, late, later), len(late)
 		if err := r.resolveAll(ctx); err != nil {
 			return Result{}, err
 		}
 		for id := range r.missed {
-			if r.known[id].Unstructured != nil {
+			if r.knows(id) {
 				late[id] = true
 			}
 		}
@@ -125,17 +127,16 @@ func Resolve(ctx context.Context, request Request) (Result, error) {
 	}
 }
 
-func newResolver(request Request, late map[manifest.Identity]bool) *resolver {
+func newResolver(request Request, late map[manifest.Identity]bool, later func(func(context.Context))) *resolver {
 	return &resolver{
 		Request: request, known: map[manifest.Identity]manifest.Object{}, encrypted: map[manifest.Identity]map[string]string{},
 		done: map[manifest.Identity][]*Unit{}, artifacts: map[string]string{}, linked: map[string][]string{},
 		listed: map[Skipped]bool{}, pendingByID: map[manifest.Identity]*task{}, fromUser: map[manifest.Identity]bool{}, usersOwn: true,
-		missed: map[manifest.Identity]bool{}, late: late,
+		missed: map[manifest.Identity]bool{}, late: late, later: later,
 	}
 }
 
 func (r *resolver) resolveAll(ctx context.Context) error {
-	defer r.beginPrefetching(ctx)()
 	var err error
 	r.checkout, err = findCheckout(r.Path, r.note)
 	if err == nil {
@@ -182,6 +183,7 @@ func (r *resolver) resolve(ctx context.Context, t *task) error {
 	for _, id := range t.dependsOn {
 		t.after = append(t.after, r.done[id]...)
 		if r.known[id].Unstructured == nil {
+			r.missed[id] = true
 			r.note(fmt.Sprintf("%s depends on %s/%s, which was not found: it is installed without it", t.Object, id.Namespace, id.Name))
 		}
 	}
@@ -228,7 +230,7 @@ func (r *resolver) waitsFor(t *task) *task {
 		if other := r.pendingByID[id]; other != nil {
 			return other
 		}
-		if r.known[id].Unstructured == nil && !r.lastChance {
+		if r.known[id].Unstructured == nil && r.mayStillCome(id) {
 			return t
 		}
 	}

@@ -66,12 +66,24 @@ func (r *resolver) find(id manifest.Identity) (manifest.Object, error) {
 	switch {
 	case found:
 		return object, nil
-	case r.encrypted[id] == nil && (!r.lastChance || r.waitsForLate && r.late[id]):
+	case r.encrypted[id] == nil && r.mayStillCome(id):
 		return object, errLater
 	}
 	r.missed[id] = true
 	return object, lacks(refusal.Unreadable, fmt.Sprintf("%s %s/%s", id.Kind.Kind, id.Namespace, id.Name),
 		"it needs the %s, which is encrypted or not in this checkout")
+}
+
+func (r *resolver) mayStillCome(id manifest.Identity) bool {
+	return !r.lastChance || r.waitsForLate && r.late[id]
+}
+
+func (r *resolver) knows(id manifest.Identity) bool {
+	if _, found := r.known[id]; found || id.Kind.Kind != "ExternalArtifact" {
+		return found
+	}
+	_, found := r.generatorOf(id)
+	return found
 }
 
 // dataOf returns a ConfigMap's or a Secret's entries.

@@ -10,12 +10,12 @@ import (
 )
 
 // beginPrefetching lets what the tasks will ask for one after another be fetched side by side.
-func (r *resolver) beginPrefetching(ctx context.Context) (end func()) {
+func beginPrefetching(ctx context.Context) (later func(fetch func(context.Context)), end func()) {
 	const atOnce = 8
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	slots := make(chan struct{}, atOnce)
-	r.later = func(fetch func(context.Context)) {
+	later = func(fetch func(context.Context)) {
 		running.Go(func() {
 			if slots <- struct{}{}; ctx.Err() == nil {
 				fetch(ctx)
@@ -23,7 +23,7 @@ func (r *resolver) beginPrefetching(ctx context.Context) (end func()) {
 			<-slots
 		})
 	}
-	return func() { cancel(); running.Wait() }
+	return later, func() { cancel(); running.Wait() }
 }
 
 func (r *resolver) prefetch(tasks []*task) {

@@ -104,7 +104,7 @@ func (r *resolver) readRoot(ctx context.Context) ([]manifest.Object, error) {
 	paths := []string{r.checkout.start}
 	if isDir(r.Path) && manifest.KustomizationIn(r.Path) == "" {
 		var err error
-		paths, err = r.scan(r.checkout.root, r.checkout.start, "")
+		paths, err = r.scan(r.checkout.root, r.checkout.start, manifest.Object{})
 		if err != nil {
 			return nil, err
 		}
