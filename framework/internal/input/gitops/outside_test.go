@@ -193,11 +193,11 @@ func (c readingCase) resolve(t *testing.T, way string, inside bool) (seen string
 
 func TestAnArtifactWritesNothingThroughALink(t *testing.T) {
 	_, err := resolve(t, files{
-		".git/config": origin, "private/a.yaml": "mine", "app/a.yaml": configMap("a", ""), "link": charttest.LinkTo("private"),
+		".git/config": origin, "private/a.yaml": "mine", "app/a.yaml": configMap("a", ""), "in/link": charttest.LinkTo("../private"),
 		"cluster/a.yaml": kustomization("a", "sourceRef: {kind: ExternalArtifact, name: a}") +
 			object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "g", `spec: {
 			sources: [{alias: r, kind: GitRepository, name: flux-system}],
-			artifacts: [{name: a, copy: [{from: "@r/li*", to: "@artifact/"}, {from: "@r/app/**", to: "@artifact/link/"}]}]}`),
+			artifacts: [{name: a, copy: [{from: "@r/in", to: "@artifact/"}, {from: "@r/app/**", to: "@artifact/in/link/"}]}]}`),
 	})
 	if kept, readErr := os.ReadFile("private/a.yaml"); string(kept) != "mine" {
 		t.Errorf("the file now holds %q: %v, %v", kept, readErr, err)
