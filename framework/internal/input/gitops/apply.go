@@ -36,7 +36,7 @@ func MayBePart(o manifest.Object) bool {
 	return o.GetNamespace() == "kube-system" || strings.EqualFold(o.GetAnnotations()[fluxApplyPolicy], "merge") || strings.Contains(options, "Validate=false")
 }
 
-// Normalize gives a manifest the form in which its manager sends it, and reports whether that is another.
+// Normalize gives a manifest the form in which its manager sends it, and reports whether the manager normalizes its kind.
 // kustomize-controller passes a built-in kind through its Go type, which drops the fields that the type lacks.
 func Normalize(manager string, u *unstructured.Unstructured) bool {
 	return manager == fluxManager && scheme.Scheme.Recognizes(u.GroupVersionKind()) &&

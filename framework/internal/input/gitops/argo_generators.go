@@ -230,10 +230,13 @@ func matchesFolder(pattern, name string) bool {
 	return is
 }
 
+// withoutFolders hides the separators from path.Match, and gives Git's negation its form.
+var withoutFolders = strings.NewReplacer("/", "\x00", "[!", "[^")
+
 // matchesFile follows "git ls-files": * crosses folders, and a folder stands for all its files.
 func matchesFile(pattern, name string) bool {
-	flat := strings.NewReplacer("/", "\x00", "[!", "[^").Replace
-	return download.IsIn(path.Clean(pattern), name) || matchesFolder(flat(path.Clean(pattern)), flat(name))
+	pattern = path.Clean(pattern)
+	return download.IsIn(pattern, name) || matchesFolder(withoutFolders.Replace(pattern), withoutFolders.Replace(name))
 }
 
 // selects lets any exclusion win.

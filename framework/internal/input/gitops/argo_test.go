@@ -37,20 +37,13 @@ func TestAnOverrideFileIsAMergePatch(t *testing.T) {
 }
 
 func TestKustomizeOptionsTakeVariablesAndAsterisks(t *testing.T) {
-	result, err := resolve(t, files{
+	expectInFirstObject(t, files{
 		".git/config": origin,
 		"cluster/a.yaml": application("shop", `source: {HERE, path: app, targetRevision: main,
 			kustomize: {commonLabels: {app: $ARGOCD_APP_NAME}, images: ['web=*:$ARGOCD_APP_SOURCE_TARGET_REVISION']}}`),
 		"app/kustomization.yaml": "{resources: [a.yaml], images: [{name: web, newName: mirror/web, newTag: old}]}",
 		"app/a.yaml":             object("v1", "Pod", "a", "spec: {containers: [{name: a, image: web}]}"),
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	got, err := result.Units[0].Objects[0].MarshalJSON()
-	if err != nil || !strings.Contains(string(got), `"app":"shop"`) || !strings.Contains(string(got), `"image":"mirror/web:main"`) {
-		t.Errorf("got %s, %v", got, err)
-	}
+	}, `"app":"shop"`, `"image":"mirror/web:main"`)
 }
 
 func TestGeneratorsAsArgoCDRunsThem(t *testing.T) {

@@ -1,9 +1,6 @@
 package gitops
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 // The right values in this file are what Argo CD 3.5 and the controllers of Flux 2.9 gave for the same files.
 
@@ -48,20 +45,13 @@ func TestAParameterThatIsForcedToAStringWins(t *testing.T) {
 }
 
 func TestKustomizeOptionsEditTheKustomization(t *testing.T) {
-	result, err := resolve(t, files{
+	expectInFirstObject(t, files{
 		".git/config": origin,
 		"cluster/a.yaml": application("a",
 			"source: {HERE, path: app, kustomize: {commonLabels: {tier: new}, forceCommonLabels: true, images: ['mirror/web:3']}}"),
 		"app/kustomization.yaml": "{resources: [a.yaml], commonLabels: {tier: old}, images: [{name: web, newName: mirror/web, newTag: '9'}]}",
 		"app/a.yaml":             object("v1", "Pod", "a", "spec: {containers: [{name: a, image: web}]}"),
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	got, err := result.Units[0].Objects[0].MarshalJSON()
-	if err != nil || !strings.Contains(string(got), `"tier":"new"`) || !strings.Contains(string(got), `"image":"mirror/web:9"`) {
-		t.Errorf("got %s, %v", got, err)
-	}
+	}, `"tier":"new"`, `"image":"mirror/web:9"`)
 }
 
 func TestAFolderMayHoldNothing(t *testing.T) {

@@ -95,6 +95,21 @@ func expect(t *testing.T, f files, want ...string) {
 	}
 }
 
+// expectInFirstObject looks for each text in the object's JSON.
+func expectInFirstObject(t *testing.T, f files, want ...string) {
+	t.Helper()
+	result, err := resolve(t, f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := result.Units[0].Objects[0].MarshalJSON()
+	for _, part := range want {
+		if err != nil || !strings.Contains(string(got), part) {
+			t.Errorf("got %s, %v, want %s in it", got, err, part)
+		}
+	}
+}
+
 func TestKustomizations(t *testing.T) {
 	expect(t, files{
 		".git/config":   origin,
