@@ -6,9 +6,9 @@ import (
 	ssanormalize "github.com/fluxcd/pkg/ssa/normalize"
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/skewwalk/skewwalk/framework/internal/input/manifest"
+	"github.com/skewwalk/skewwalk/internal/kube"
 )
 
 // The field managers of the controllers.
@@ -39,7 +39,7 @@ func MayBePart(o manifest.Object) bool {
 // Normalize gives a manifest the form in which its manager sends it, and reports whether the manager normalizes its kind.
 // kustomize-controller passes a built-in kind through its Go type, which drops the fields that the type lacks.
 func Normalize(manager string, u *unstructured.Unstructured) bool {
-	return manager == fluxManager && scheme.Scheme.Recognizes(u.GroupVersionKind()) &&
+	return manager == fluxManager && kube.BuiltInTypes.Recognizes(u.GroupVersionKind()) &&
 		ssanormalize.UnstructuredList([]*unstructured.Unstructured{u}) == nil
 }
 
