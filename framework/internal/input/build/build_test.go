@@ -78,6 +78,30 @@ func TestAPluginsFileIsReadFromItsMirror(t *testing.T) {
 	}
 }
 
+func TestAFolderOfPluginsKeepsThemAllAndTheirOrder(t *testing.T) {
+	prefix := func(name, metadata string) string {
+		return "---\n{apiVersion: builtin, kind: PrefixTransformer, fieldSpecs: [{path: metadata/name}], prefix: " + name +
+			"-, metadata: {name: " + name + ", " + metadata + "}}\n"
+	}
+	dir := charttest.Files{
+		"app/kustomization.yaml":     "{resources: [a.yaml], transformers: [../plugins]}",
+		"app/a.yaml":                 "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}",
+		"plugins/kustomization.yaml": "{resources: [a.yaml], sortOptions: {order: legacy}}",
+		"plugins/a.yaml":             prefix("b", "annotations: {config.kubernetes.io/local-config: 'true'}") + prefix("a", ""),
+	}.Write(t)
+	objects, err := (Builder{}).Run(t.Context(), filepath.Join(dir, "app"), nil)
+	if err != nil || objects[0].GetName() != "a-b-app" || len(objects[0].GetAnnotations()) > 0 {
+		t.Errorf("got %v, %v", objects, err)
+	}
+}
+
+func TestFoldersOfPluginsCannotUseEachOther(t *testing.T) {
+	dir := charttest.Files{"a/kustomization.yaml": "transformers: [../b]", "b/kustomization.yaml": "transformers: [../a]"}.Write(t)
+	if _, err := (Builder{}).Run(t.Context(), filepath.Join(dir, "a"), nil); err == nil || !strings.Contains(err.Error(), "cycle") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestKustomizeFetchesNothingItself(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		t.Errorf("%s was fetched, though offline", r.URL)
@@ -91,10 +115,19 @@ func TestKustomizeFetchesNothingItself(t *testing.T) {
 		"transformers: [plugin.yaml]", `transformers: ["` + builtin + `PatchStrategicMergeTransformer, paths: [URL]}"]`,
 		`transformers: ["` + builtin + `ReplacementTransformer, replacements: [{path: URL}]}"]`,
 		`generators: ["` + builtin + `ConfigMapGenerator, files: [URL]}"]`,
+		"transformers: [patched]", "validators: [patched]", "generators: [renamed]",
 	} {
 		withURL := strings.NewReplacer("URL", fmt.Sprintf("'%s/%d.yaml'", server.URL, n)).Replace
 		plugin := withURL(builtin + "PatchTransformer, path: URL}")
-		dir := charttest.Files{"kustomization.yaml": withURL(text), "plugin.yaml": plugin}.Write(t)
+		patching := func(field, value string) string {
+			return withURL(`{resources: [a.yaml], patches: [{target: {name: a}, patch: "- {op: add, path: /` + field + `, value: ` + value + `}"}]}`)
+		}
+		dir := charttest.Files{
+			"kustomization.yaml": withURL(text), "plugin.yaml": plugin,
+			"patched/kustomization.yaml": patching("path", "URL"), "patched/a.yaml": builtin + "PatchTransformer}",
+			"renamed/kustomization.yaml": patching("apiVersion", "builtin"),
+			"renamed/a.yaml":             withURL("{apiVersion: v1, kind: ConfigMapGenerator, metadata: {name: a}, files: [URL]}"),
+		}.Write(t)
 		if _, err := (Builder{}).Run(ctx, dir, nil); !errors.Is(err, download.ErrUnreachable) {
 			t.Errorf("%s: got %v", text, err)
 		}

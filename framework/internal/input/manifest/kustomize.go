@@ -65,29 +65,14 @@ func (b Build) Run() ([]Object, error) {
 	files := &watchedFiles{FileSystem: filesys.MakeFsOnDisk(), build: b, read: map[string][]Object{}, made: map[string][]byte{}}
 	top, _, _ := files.CleanedAbs(b.Dir) // Kustomize reports a folder that is missing.
 	files.top = top.String()
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionUnspecified
-	if b.Edit != nil {
-		options.LoadRestrictions = types.LoadRestrictionsNone
-	}
-	resources, err := files.run(options)
-	var rendered []byte
-	if err == nil {
-		rendered, err = asJSON(resources)
-	}
-	switch {
-	case files.outside != nil: // Kustomize may have gone on without the file.
-		return nil, files.outside
-	case err != nil && files.problem != nil:
-		return nil, files.problem
-	case err != nil && runsAProgram.MatchString(err.Error()):
-		return nil, fmt.Errorf("%s %w", b.Dir, ErrNeedsPlugin)
-	case err != nil && b.Edit == nil && len(b.Roots) == 0 && files.IsDir(b.Dir) && KustomizationIn(b.Dir) == "":
-		return nil, fmt.Errorf("kustomize %s: unable to find one of 'kustomization.yaml', 'kustomization.yml' or 'Kustomization': %s",
-			b.Dir, FlagFor(b.Dir))
-	case err != nil:
-		// Not wrapped: the cause would carry the values along.
-		return nil, fmt.Errorf("kustomize %s: %s", b.Dir, files.withoutSecrets(err.Error()))
+	defer func() {
+		if files.ownSchema { // Kustomize keeps it in a global, which must not reach later builds.
+			openapi.ResetOpenAPI()
+		}
+	}()
+	rendered, err := files.run(b.Dir, asJSON)
+	if err != nil {
+		return nil, err
 	}
 	objects, err := Decode("kustomize "+b.Dir, rendered)
 	for n := range objects {
@@ -108,17 +93,42 @@ func asJSON(resources resmap.ResMap) (stream []byte, _ error) {
 	return stream, nil
 }
 
-// run makes an error of a panic. Kustomize keeps a kustomization's openapi in a global, which must not reach later builds.
-func (w *watchedFiles) run(options *krusty.Options) (_ resmap.ResMap, err error) {
+// run builds a folder, and gives the cause of a failure without secrets.
+func (w *watchedFiles) run(dir string, encode func(resmap.ResMap) ([]byte, error)) (rendered []byte, _ error) {
+	resources, err := w.kustomize(dir)
+	if err == nil {
+		rendered, err = encode(resources)
+	}
+	switch {
+	case w.outside != nil: // Kustomize may have gone on without the file.
+		return nil, w.outside
+	case err == nil:
+		return rendered, nil
+	case w.problem != nil:
+		return nil, w.problem
+	case runsAProgram.MatchString(err.Error()):
+		return nil, fmt.Errorf("%s %w", dir, ErrNeedsPlugin)
+	case w.build.Edit == nil && len(w.build.Roots) == 0 && w.IsDir(dir) && KustomizationIn(dir) == "":
+		return nil, fmt.Errorf("kustomize %s: unable to find one of 'kustomization.yaml', 'kustomization.yml' or 'Kustomization': %s",
+			dir, FlagFor(dir))
+	}
+	// Not wrapped: the cause would carry the values along.
+	return nil, fmt.Errorf("kustomize %s: %s", dir, w.withoutSecrets(err.Error()))
+}
+
+// kustomize makes an error of a panic.
+func (w *watchedFiles) kustomize(dir string) (_ resmap.ResMap, err error) {
 	defer func() {
 		if failure := recover(); failure != nil {
 			err = fmt.Errorf("it broke down: %v", failure)
 		}
-		if w.ownSchema {
-			openapi.ResetOpenAPI()
-		}
 	}()
-	return krusty.MakeKustomizer(options).Run(w, w.build.Dir)
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified
+	if w.build.Edit != nil {
+		options.LoadRestrictions = types.LoadRestrictionsNone
+	}
+	return krusty.MakeKustomizer(options).Run(w, dir)
 }
 
 // Shown returns a path for messages: past any links, and from the working folder if it is inside.

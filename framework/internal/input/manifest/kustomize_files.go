@@ -35,6 +35,8 @@ type watchedFiles struct {
 	ownSchema bool
 	// components holds the repositories that components were fetched from.
 	components []string
+	// pluginFolders holds the real paths of those that are being built, the innermost last.
+	pluginFolders []string
 }
 
 func (w *watchedFiles) ReadFile(path string) ([]byte, error) {

@@ -3,10 +3,16 @@ package manifest
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/kio/filters"
 )
 
 var (
@@ -15,6 +21,38 @@ var (
 	// pluginURL may follow the key that a generator gives the file.
 	pluginURL = regexp.MustCompile(`(?i)^(?:([\w.-]+)=)?(https?)(://.*)$`)
 )
+
+// pluginEntry is fetchInto for one of a kustomization's generators, transformers or validators: a file, a folder or a configuration.
+// A folder is built first, since its kustomization can put a URL into a configuration that had none.
+func (w *watchedFiles) pluginEntry(file, entry string) (string, error) {
+	folder := filepath.Join(filepath.Dir(file), entry)
+	if KustomizationIn(folder) == "" {
+		documents, _ := parse(file, []byte(entry)) // A file's name is no configuration.
+		text, err := w.fetchForPlugins(file, []byte(entry), documents)
+		return string(text), err
+	}
+	folder, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		return "", err
+	}
+	outer := w.pluginFolders
+	if slices.Contains(outer, folder) {
+		return "", fmt.Errorf("%s: the plugins of %s are in a cycle", Shown(file), entry)
+	}
+	w.pluginFolders = append(outer, folder)
+	text, err := w.run(folder, resmap.ResMap.AsYaml)
+	w.pluginFolders = outer
+	return w.make(text), err
+}
+
+// keepAllInOrder makes the build of a folder of plugins give what kustomize collects from it.
+func keepAllInOrder(k *types.Kustomization) {
+	k.SortOptions = &types.SortOptions{Order: types.FIFOSortOrder}
+	if k.CommonAnnotations == nil {
+		k.CommonAnnotations = map[string]string{}
+	}
+	k.CommonAnnotations[filters.LocalConfigAnnotation] = "false"
+}
 
 // fetchForPlugins is fetchInto for a text that may configure builtin plugins. It leaves any other as it is.
 func (w *watchedFiles) fetchForPlugins(file string, text []byte, documents []document) (_ []byte, err error) {

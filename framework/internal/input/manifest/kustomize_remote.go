@@ -37,6 +37,9 @@ func (w *watchedFiles) editKustomization(path string, data []byte) ([]byte, erro
 		}
 		k.FixKustomization()
 	}
+	if slices.Contains(w.pluginFolders, filepath.Dir(path)) {
+		keepAllInOrder(&k)
+	}
 	if w.problem = w.keepInside(k, path); w.problem != nil {
 		return nil, w.problem
 	}
@@ -128,10 +131,7 @@ func (w *watchedFiles) fetchInto(k *types.Kustomization, path string) (err error
 	}
 	for _, list := range [][]string{k.Transformers, k.Generators, k.Validators} {
 		for n := 0; n < len(list) && err == nil; n++ {
-			documents, _ := parse(path, []byte(list[n])) // It may be a file's name, and not a plugin's configuration.
-			var text []byte
-			text, err = w.fetchForPlugins(path, []byte(list[n]), documents)
-			list[n] = string(text)
+			list[n], err = w.pluginEntry(path, list[n])
 		}
 	}
 	for n := 0; n < len(k.Components) && err == nil; n++ {
