@@ -72,7 +72,7 @@ func (r *resolver) generate(ctx context.Context, spec applicationSetSpec, g gene
 		return nil, skipf("one of its generators is both %s and %s: give each its own item", sorts[0], sorts[1])
 	}
 	if !slices.Contains([]string{"list", "git", "matrix"}, g.sort()) {
-		return nil, skipf("its %s generator needs more than this checkout", g.sort())
+		return nil, skipf("skewwalk does not follow its %s generator", g.sort())
 	}
 	g, values, err := g.interpolated(spec, first)
 	if err != nil {

@@ -221,7 +221,7 @@ func TestApplicationSets(t *testing.T) {
 			{git: {HERE, files: [{path: 'apps/{{ .app }}/*team.json'}]}}]}}]`, "{{ .team.name | lower }}", "{{ .path.path }}"),
 		"apps/a/a.yaml": configMap("a", ""), "apps/b/b.yaml": configMap("b", ""), "apps/b/team.json": `{"team": {"name": "Blue"}}`,
 	}, "l-dev: l-dev/a", "d-a: d-a/a", "blue: blue/b",
-		"cluster/a.yaml:2: ApplicationSet list: its clusters generator needs more than this checkout")
+		"cluster/a.yaml:2: ApplicationSet list: skewwalk does not follow its clusters generator")
 }
 
 func TestAPathOfAnotherBranchIsSkipped(t *testing.T) {
