@@ -21,11 +21,16 @@ type Interval struct {
 type Record struct {
 	Samples int
 	Outages []Interval
+	// Waits are the good samples that were slow. A sampler on another machine does not send them.
+	Waits []Interval `json:"-"`
 	// Failing says that the last outage has not ended.
 	Failing bool
 	// LastGood is when the last good sample began.
 	LastGood time.Time
 }
+
+// slow is far above an answer's usual time, and far below the time that a server takes to start.
+const slow = 250 * time.Millisecond
 
 // Recorder collects samples. It is safe for concurrent use.
 type Recorder struct {
@@ -55,6 +60,9 @@ func (r *Recorder) Add(began, ended time.Time, err error) {
 	if err == nil {
 		record.LastGood = began
 	}
+	if err == nil && ended.Sub(began) > slow {
+		record.Waits = append(record.Waits, Interval{Start: began, End: ended})
+	}
 	record.Failing = err != nil
 }
 
@@ -63,7 +71,7 @@ func (r *Recorder) Record() Record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	record := r.record
-	record.Outages = slices.Clone(record.Outages)
+	record.Outages, record.Waits = slices.Clone(record.Outages), slices.Clip(record.Waits)
 	return record
 }
 

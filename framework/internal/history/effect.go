@@ -1,11 +1,13 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skewwalk/skewwalk/clusters/skew"
+	"github.com/skewwalk/skewwalk/internal/outage"
 )
 
 // EffectKind says what an effect covers.
@@ -64,3 +66,24 @@ const APIServer = string(skew.APIServer)
 
 // Overlaps reports whether the effect lasted at any time in an interval.
 func (e Effect) Overlaps(from, to time.Time) bool { return !to.Before(e.From) && !from.After(e.To) }
+
+// AllOutages adds to a probe's failures the time that it waited for a stopped program.
+// A starting API server refuses nothing: it accepts connections, and holds them until it can answer.
+func (s Samples) AllOutages(effects []Effect) []outage.Interval {
+	if len(s.Waits) == 0 {
+		return s.Outages
+	}
+	all := slices.Clone(s.Outages)
+	for _, e := range effects {
+		if e.Kind != Stops || e.Others || !slices.Contains(s.Needs, e.Program) {
+			continue
+		}
+		for _, wait := range s.Waits {
+			if e.Overlaps(wait.Start, wait.End) {
+				wait.Cause = "no answer while " + e.Program + " was restarted"
+				all = append(all, wait)
+			}
+		}
+	}
+	return outage.Union(all)
+}

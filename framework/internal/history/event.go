@@ -209,7 +209,9 @@ type Samples struct {
 	BetweenSteps bool              `json:"betweenSteps,omitempty"`
 	Count        int               `json:"count"`
 	Outages      []outage.Interval `json:"outages,omitempty"`
-	Budget       time.Duration     `json:"budget"`
+	// Waits are a step's good samples that were slow, for a probe with Needs.
+	Waits  []outage.Interval `json:"waits,omitempty"`
+	Budget time.Duration     `json:"budget"`
 	// OwnBudget says that the user set Budget, which then counts a step's expected outages too.
 	OwnBudget bool `json:"ownBudget,omitempty"`
 	// Needs names the programs without which it cannot succeed; NeedsAll, those of which it needs every instance.

@@ -14,6 +14,7 @@ import (
 
 // effects is the declared effects, arranged for looking up.
 type effects struct {
+	all      []history.Effect
 	evicted  map[types.UID]bool
 	byUser   map[string]*history.Effect
 	declared map[declaration]bool
@@ -30,7 +31,7 @@ type declaration struct {
 
 func indexEffects(all []history.Effect) effects {
 	e := effects{
-		evicted: map[types.UID]bool{}, byUser: map[string]*history.Effect{}, declared: map[declaration]bool{},
+		all: all, evicted: map[types.UID]bool{}, byUser: map[string]*history.Effect{}, declared: map[declaration]bool{},
 		byKind: map[history.EffectKind][]*history.Effect{}, longest: map[history.EffectKind]time.Duration{},
 	}
 	for n := range all {

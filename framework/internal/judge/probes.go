@@ -34,7 +34,7 @@ func (j *judge) judgeSamples(s history.Samples) (report.Status, string) {
 	}
 	var total time.Duration
 	var lines []string
-	for _, interval := range s.Outages {
+	for _, interval := range s.AllOutages(j.effects.all) {
 		if !j.explainsOutage(s, interval) {
 			length := interval.End.Sub(interval.Start)
 			total += length

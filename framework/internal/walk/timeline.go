@@ -20,7 +20,7 @@ func (r *Reporter) addTimeline(stage report.Stage) {
 		case event.Exit != nil:
 			r.addRestart(event.Exit.Program, event.At, judge.DescribeExit(*event.Exit))
 		case event.Samples != nil && !event.Samples.BetweenSteps:
-			r.addSamples(stage, *event.Samples)
+			r.addSamples(stage, *event.Samples, h.Effects)
 		}
 	}
 	for _, effect := range h.Effects {
@@ -35,7 +35,7 @@ func (r *Reporter) addRestart(name string, at time.Time, reason string) {
 	r.Report.Restarts = append(r.Report.Restarts, report.Restart{Name: name, At: r.elapsed(at), Reason: reason})
 }
 
-func (r *Reporter) addSamples(stage report.Stage, samples history.Samples) {
+func (r *Reporter) addSamples(stage report.Stage, samples history.Samples, effects []history.Effect) {
 	if samples.Count == 0 {
 		return // An entry without outages would read as no downtime.
 	}
@@ -45,7 +45,7 @@ func (r *Reporter) addSamples(stage report.Stage, samples history.Samples) {
 	}
 	probe := &r.Report.Probes[n]
 	probe.Samples += samples.Count
-	for _, interval := range samples.Outages {
+	for _, interval := range samples.AllOutages(effects) {
 		probe.Outages = append(probe.Outages, report.Outage{
 			Stage: stage.ID, Step: stage.Step, Start: r.elapsed(interval.Start), Seconds: interval.End.Sub(interval.Start).Seconds(), Cause: interval.Cause,
 		})

@@ -78,6 +78,53 @@ func TestAnOutageCountsUnlessWhatTheProbeNeedsWasStopped(t *testing.T) {
 	}
 }
 
+// A starting API server accepts connections, and holds them until it can answer.
+func TestARequestThatWaitsForAStoppedServerIsAnOutage(t *testing.T) {
+	const held = 3 * time.Second
+	for name, c := range map[string]struct {
+		effect history.Effect
+		own    bool
+		out    time.Duration
+		want   report.Status
+	}{
+		"the default budget":   {history.Effect{Program: history.APIServer}, false, held, report.Passed},
+		"the user's budget":    {history.Effect{Program: history.APIServer}, true, held, report.Failed},
+		"slow, with several":   {history.Effect{Program: history.APIServer, Others: true}, true, 0, report.Passed},
+		"slow in another step": {history.Effect{Program: "kube-scheduler"}, true, 0, report.Passed},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var starting atomic.Bool
+			started := make(chan struct{})
+			s := &Check{Config: Config{Log: &history.Log{}}}
+			if c.own {
+				s.Plan.Probes.Budgets = map[string]time.Duration{plan.ProbeAPIServer: time.Second}
+			}
+			s.probes = []probe{sampled(plan.ProbeAPIServer, apiPause, apiTimeout, func(context.Context) error {
+				if starting.Load() {
+					<-started
+				}
+				return nil
+			})}
+			err := s.Around(t.Context(), skew.Step{}, func() error {
+				c.effect.Kind = history.Stops
+				defer s.Log.Begin(c.effect)()
+				starting.Store(true)
+				time.Sleep(held)
+				close(started)
+				return nil
+			})
+			var out time.Duration
+			for _, interval := range s.Log.All().Events[0].Samples.AllOutages(s.Log.All().Effects) {
+				out += interval.End.Sub(interval.Start)
+			}
+			result := judge.Stage(s.Log.All(), "").Results[0]
+			if err = errors.Join(err, s.End()); err != nil || result.Status != c.want || (out-c.out).Abs() > apiPause {
+				t.Errorf("%s: out for %s: %+v, %v", name, out, result, err)
+			}
+		})
+	}
+}
+
 func TestTheControllerMayWorkThroughADrainsPodsFirst(t *testing.T) {
 	for name, c := range map[string]struct {
 		step  skew.Step

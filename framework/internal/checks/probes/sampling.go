@@ -112,6 +112,12 @@ func (g *sampling) end(ctx context.Context, stepErr error) {
 		records, err := g.recordings[n].awaitGood(ctx, since, limit)
 		samples := &g.samples[n]
 		samples.Count, samples.Outages = g.outagesIn(records)
+		if len(samples.Needs) > 0 && !g.between {
+			for _, record := range records {
+				samples.Waits = append(samples.Waits, record.Waits...)
+			}
+			samples.Waits = outage.Union(samples.Waits)
+		}
 		switch {
 		case stepErr != nil:
 			samples.Skipped = "the step did not finish"
