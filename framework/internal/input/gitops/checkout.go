@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,6 +25,8 @@ type checkout struct {
 	mayGuess bool
 	// assumed is the top folder for the other paths, until root is known.
 	assumed string
+	// pushed is the folder of which Flux's own artifact is made, once a path has shown it.
+	pushed string
 	// urls is its remotes, and what has been taken for it since.
 	urls []string
 	// branch is the branch or the commit that is checked out, or "".
@@ -153,6 +156,23 @@ func (c *checkout) rootFor(relative string) string {
 	}
 	c.root = roots[slices.IndexFunc(roots, func(dir string) bool { return exists(within(dir, relative)) })]
 	return c.root
+}
+
+// bootstrapRoot is rootFor for Flux's own source. An artifact may have been pushed from any folder between the top and start.
+func (c *checkout) bootstrapRoot(kind, relative string) string {
+	root := c.rootFor(relative)
+	if kind == "GitRepository" {
+		return root
+	}
+	for _, dir := range slices.Backward(ancestors(c.start)) {
+		if c.pushed != "" || within("/", relative) == "/" || !download.IsIn(root, dir) || !exists(within(dir, relative)) {
+			continue
+		}
+		if c.pushed = dir; dir != root {
+			c.note(fmt.Sprintf("the %s %s is taken to be made of %s, which holds %s", kind, bootstrapName, manifest.Shown(dir), relative))
+		}
+	}
+	return cmp.Or(c.pushed, root)
 }
 
 // confine keeps all reading to a source's folder, as Flux and Argo CD do. It leaves a chart's archive, which has none, as it is.

@@ -34,7 +34,7 @@ func (r *resolver) sourceRoot(ctx context.Context, ref reference, from manifest.
 		return r.artifact(ctx, id)
 	}
 	if id.Name == bootstrapName && r.known[id].Unstructured == nil {
-		return r.checkout.rootFor(path), nil
+		return r.checkout.bootstrapRoot(ref.Kind, path), nil
 	}
 	source, err := r.find(id)
 	if isUnresolved(err) && ref.Kind == "GitRepository" && r.checkout.holds(path) {
@@ -55,7 +55,7 @@ func (r *resolver) sourceRoot(ctx context.Context, ref reference, from manifest.
 	case len(spec.Include) > 0:
 		return "", skipf("its source, %s, includes other repositories", source)
 	case id.Name == bootstrapName:
-		return r.checkout.rootFor(path), nil
+		return r.checkout.bootstrapRoot(ref.Kind, path), nil
 	case ref.Kind != "GitRepository":
 		if folder := download.From(ctx).Locate(spec.URL); folder != spec.URL && !download.IsRemote(folder) {
 			return folder, download.RootsOf(download.From(ctx).FolderOf(folder)).Check(folder)

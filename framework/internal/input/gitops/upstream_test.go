@@ -226,3 +226,17 @@ func TestASchemaOnAnotherHostDoesNotRefuseItsChart(t *testing.T) {
 	f["own/values.schema.json"] = `{"$ref": "https://schemas.example.invalid/values.json"}`
 	expect(t, f, "a: a-own,mode=plain,version=0.1.0")
 }
+
+func TestTheBootstrapArtifactMayBePushedFromAFolder(t *testing.T) {
+	const from = ", sourceRef: {kind: OCIRepository, name: flux-system}"
+	for name, defined := range map[string]string{"by flux-operator": "", "in the folder": source("OCIRepository", "flux-system", "url: oci://example.invalid/a")} {
+		t.Run(name, func(t *testing.T) {
+			expect(t, files{
+				".git/config": origin, "cluster": charttest.LinkTo("kubernetes/clusters/prod"),
+				"kubernetes/clusters/prod/a.yaml": defined + kustomization("apps", "path: ./apps"+from) + kustomization("both", "path: ./both"+from),
+				"kubernetes/apps/a.yaml":          configMap("app", ""),
+				"kubernetes/both/a.yaml":          configMap("pushed", ""), "both/a.yaml": configMap("not-pushed", ""),
+			}, "apps: app", "both: pushed")
+		})
+	}
+}
