@@ -187,3 +187,27 @@ func TestEntriesThatNeedEachOthersCRDsAreCheckedInFull(t *testing.T) {
 	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--no-probes", "--nodes", "never", "--gitops", checkout.Write(t)+"/cluster").
 		run().passes().finds().has("passed", "Thing/of-red applies again", "Thing/of-blue applies again", "ConfigMap/asked applies again")
 }
+
+// Operators and distributions create such classes, so a checkout that lacks one is not broken.
+func TestAWorkloadWhoseClassNothingDefinesIsUnchecked(t *testing.T) {
+	inFullRun(t)
+	deployment := func(name, class string) string {
+		return fmt.Sprintf(`---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {%s, containers: [{name: a, image: a}]}}}}
+`, name, class)
+	}
+	checkout := charttest.Files{
+		"cluster/a.yaml": deployment("gpu", "runtimeClassName: nvidia") + deployment("own", "priorityClassName: own") +
+			deployment("system", "priorityClassName: system-cluster-critical") + `---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: own}, value: 1}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: chart},
+  spec: {chart: {spec: {chart: chart, sourceRef: {kind: GitRepository, name: flux-system}}}}}`,
+		"chart/Chart.yaml":       "{apiVersion: v2, name: chart, version: 1.0.0}",
+		"chart/templates/a.yaml": deployment("urgent", "priorityClassName: urgent"),
+	}
+	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--no-probes", "--nodes", "never", "--gitops", checkout.Write(t)+"/cluster").
+		run().exits(3, "defines the RuntimeClass nvidia", "defines the PriorityClass urgent").finds("unchecked", "unchecked").
+		has("passed", "Deployment/own is ready", "Deployment/system is ready")
+}

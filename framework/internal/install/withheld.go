@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/skewwalk/skewwalk/framework/internal/history"
@@ -43,6 +44,10 @@ func (in *Installation) trackedDefinitions() (found []*unstructured.Unstructured
 func (in *Installation) whyWithheld(
 	ctx context.Context, e input.Entry, u *unstructured.Unstructured, definitions []*unstructured.Unstructured,
 ) (string, *refusal.Cause) {
+	if class := in.undefinedClass(ctx, e, u); class != "" {
+		reason := "nothing that was resolved defines the " + class
+		return "not installed: " + reason, new(refusal.About(refusal.Missing, class).Saying(reason))
+	}
 	group := u.GroupVersionKind().Group
 	var own []*unstructured.Unstructured
 	for _, definition := range definitions {
@@ -64,6 +69,30 @@ func (in *Installation) whyWithheld(
 		return whyNeedsPods(u, own), nil
 	}
 	return "", nil
+}
+
+// undefinedClass names a class that a GitOps folder's workload needs, and that neither the cluster nor an entry has.
+// Operators and distributions create such classes, so that is no fault of the checkout.
+func (in *Installation) undefinedClass(ctx context.Context, e input.Entry, u *unstructured.Unstructured) string {
+	template := history.RefOf(u).TemplatePath()
+	if e.GitOps == "" || template == nil {
+		return ""
+	}
+	field := func(name string) string { return kube.Text(u.Object, append(template, "spec", name)...) }
+	for _, class := range []history.Ref{
+		{Group: "node.k8s.io", Kind: "RuntimeClass", Name: field("runtimeClassName")},
+		{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: field("priorityClassName")},
+	} {
+		if class.Name == "" {
+			continue
+		}
+		isIt := func(o manifest.Object) bool { return o.GetKind() == class.Kind && o.GetName() == class.Name }
+		defines := func(e input.Entry) bool { return slices.ContainsFunc(e.First.Objects, isIt) }
+		if _, err := in.Server.Get(ctx, class, "v1"); apierrors.IsNotFound(err) && !slices.ContainsFunc(in.Entries, defines) {
+			return class.Kind + " " + class.Name
+		}
+	}
+	return ""
 }
 
 // whyNeedsPods is for objects whose backend would never answer where nodes are
