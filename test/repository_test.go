@@ -208,6 +208,6 @@ func TestAWorkloadWhoseClassNothingDefinesIsUnchecked(t *testing.T) {
 		"chart/templates/a.yaml": deployment("urgent", "priorityClassName: urgent"),
 	}
 	walkCommand(t, "--from", "1.33.4", "--to", "1.34.3", "--no-probes", "--nodes", "never", "--gitops", checkout.Write(t)+"/cluster").
-		run().exits(3, "defines the RuntimeClass nvidia", "defines the PriorityClass urgent").finds("unchecked", "unchecked").
+		run().exits(3, "defines the RuntimeClass nvidia", "defines the PriorityClass urgent", "ahead of --gitops").finds("unchecked", "unchecked").
 		has("passed", "Deployment/own is ready", "Deployment/system is ready")
 }

@@ -45,8 +45,9 @@ func (in *Installation) whyWithheld(
 	ctx context.Context, e input.Entry, u *unstructured.Unstructured, definitions []*unstructured.Unstructured,
 ) (string, *refusal.Cause) {
 	if class := in.undefinedClass(ctx, e, u); class != "" {
-		reason := "nothing that was resolved defines the " + class
-		return "not installed: " + reason, new(refusal.About(refusal.Missing, class).Saying(reason))
+		cause := refusal.About(refusal.Missing, class).Saying("nothing that was resolved defines the " + class)
+		cause.Remedy = "Give its manifest with -f, ahead of --gitops."
+		return "not installed: " + cause.Message, &cause
 	}
 	group := u.GroupVersionKind().Group
 	var own []*unstructured.Unstructured
