@@ -164,15 +164,18 @@ func (c *checkout) bootstrapRoot(kind, relative string) string {
 	if kind == "GitRepository" {
 		return root
 	}
+	if c.pushed != "" || within("/", relative) == "/" {
+		return cmp.Or(c.pushed, root)
+	}
 	for _, dir := range slices.Backward(ancestors(c.start)) {
-		if c.pushed != "" || within("/", relative) == "/" || !download.IsIn(root, dir) || !exists(within(dir, relative)) {
-			continue
-		}
-		if c.pushed = dir; dir != root {
-			c.note(fmt.Sprintf("the %s %s is taken to be made of %s, which holds %s", kind, bootstrapName, manifest.Shown(dir), relative))
+		if download.IsIn(root, dir) && exists(within(dir, relative)) {
+			if c.pushed = dir; dir != root {
+				c.note(fmt.Sprintf("the %s %s is taken to be made of %s, which holds %s", kind, bootstrapName, manifest.Shown(dir), relative))
+			}
+			return dir
 		}
 	}
-	return cmp.Or(c.pushed, root)
+	return root
 }
 
 // confine keeps all reading to a source's folder, as Flux and Argo CD do. It leaves a chart's archive, which has none, as it is.
@@ -221,7 +224,7 @@ func (r *resolver) repository(ctx context.Context, url, revision, relative strin
 	switch {
 	case isOwn && (!elsewhere || exists(within(r.checkout.rootFor(relative), relative))):
 		return r.checkout.rootFor(relative), nil
-	case !isOwn && !r.lastChance && len(r.checkout.urls) == 0 && sources.Locate(url) == url:
+	case !isOwn && r.waiting == forAll && len(r.checkout.urls) == 0 && sources.Locate(url) == url:
 		return "", errLater
 	}
 	r.usersOwn = false

@@ -85,11 +85,9 @@ type resolver struct {
 	// pendingByID has the same tasks, since each turn asks for the dependencies of all that wait.
 	pendingByID map[manifest.Identity]*task
 	done        map[manifest.Identity][]*Unit
-	// lastChance is set when waiting can make nothing more known.
-	lastChance bool
-	// missed is what was given up on. late is what an earlier attempt missed and then found, and is waited for if waitsForLate is set.
+	waiting     waiting
+	// missed is what was given up on. late is what an earlier attempt missed and then found.
 	missed, late map[manifest.Identity]bool
-	waitsForLate bool
 	// usersOwn is for the tasks that are added next.
 	usersOwn bool
 	// artifacts holds the folder of each that has been put together.
@@ -100,6 +98,15 @@ type resolver struct {
 	// later fetches in the background.
 	later func(fetch func(context.Context))
 }
+
+// waiting says which unknown objects a task is put back for. It narrows when no task can go on.
+type waiting int
+
+const (
+	forAll waiting = iota
+	forLate
+	forNone
+)
 
 // errLater puts a task back, because another may define what it refers to.
 var errLater = errors.New("not known yet")
@@ -163,8 +170,7 @@ func (r *resolver) resolveNext(ctx context.Context) error {
 	if len(r.done) > MaxUnits {
 		return fmt.Errorf("%s: the checkout asks for over %d Kustomizations, HelmReleases and Applications", r.pending[0].Source, MaxUnits)
 	}
-	for turn := range 3 {
-		r.lastChance, r.waitsForLate = turn > 0, turn == 1
+	for _, r.waiting = range []waiting{forAll, forLate, forNone} {
 		for _, t := range r.pending { // It is left as soon as it has changed.
 			if r.waitsFor(t) != nil {
 				continue

@@ -75,7 +75,7 @@ func (r *resolver) find(id manifest.Identity) (manifest.Object, error) {
 }
 
 func (r *resolver) mayStillCome(id manifest.Identity) bool {
-	return !r.lastChance || r.waitsForLate && r.late[id]
+	return r.waiting == forAll || r.waiting == forLate && r.late[id]
 }
 
 func (r *resolver) knows(id manifest.Identity) bool {

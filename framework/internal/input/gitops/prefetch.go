@@ -27,8 +27,8 @@ func beginPrefetching(ctx context.Context) (later func(fetch func(context.Contex
 }
 
 func (r *resolver) prefetch(tasks []*task) {
-	defer func(was bool) { r.lastChance = was }(r.lastChance)
-	r.lastChance = false // A source that is not known yet has not been missed.
+	defer func(was waiting) { r.waiting = was }(r.waiting)
+	r.waiting = forAll // A source that is not known yet has not been missed.
 	load := func(ref chart.Reference, err error) {
 		if err == nil {
 			r.later(func(ctx context.Context) { _, _ = r.Charts.Load(ctx, ref) })
